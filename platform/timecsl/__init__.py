@@ -1,0 +1,1 @@
+"""A Ray experiment platform for TimeCSL."""

@@ -1,0 +1,1 @@
+"""Readers, recordings, splits, and batches drawn on the device."""

@@ -1,0 +1,30 @@
+"""One house's cleaned power readings: what every reader and the simulator return."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """Mean power per period. Outages are absent rows, so memory follows the data and not the span.
+
+    Row i covers the `period_s` seconds from `steps[i] * period_s` in Unix time.
+    NaN is unknown, never zero; an appliance that the house does not meter has no entry.
+    """
+
+    house: str
+    period_s: float
+    steps: np.ndarray  # (N,) int64, strictly increasing
+    aggregate_w: np.ndarray  # (N,) float32
+    appliances_w: dict[str, np.ndarray] = field(default_factory=dict)  # each (N,) float32
+    time_zone: str | None = None  # None: the clock has no known zone and is taken as it is
+    notes: tuple[str, ...] = ()  # what cleaning dropped or changed, for the user
+
+
+def unbroken_spans(steps: np.ndarray) -> np.ndarray:
+    """Return (S, 2) start and stop rows of each stretch of consecutive steps."""
+    if len(steps) == 0:
+        return np.empty((0, 2), dtype=np.int64)
+    edges = np.concatenate([[0], np.flatnonzero(np.diff(steps) != 1) + 1, [len(steps)]])
+    return np.stack([edges[:-1], edges[1:]], axis=1)

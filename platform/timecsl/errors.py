@@ -1,0 +1,27 @@
+"""Errors that a user can act on. The command line prints these without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TimeCSLError(Exception):
+    """Base of every error whose message names the cause and the place."""
+
+
+class ConfigError(TimeCSLError, ValueError):
+    """A spec, a key or a value that cannot run."""
+
+
+class DataError(TimeCSLError, ValueError):
+    """A data file or array that cannot be used as it is."""
+
+
+class StoreError(TimeCSLError):
+    """A run or sweep folder that cannot be read or written."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Return the end of a message that offers the nearest choice, or all of them if none is near."""
+    options = sorted(choices)
+    nearest = get_close_matches(word, options, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(options)}."

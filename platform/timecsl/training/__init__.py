@@ -1,0 +1,1 @@
+"""The one training loop, its fast step, packs and checkpoints."""

@@ -1,0 +1,1 @@
+"""What gets trained: TimeCSL and its baselines, one file each."""
