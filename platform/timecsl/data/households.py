@@ -1,0 +1,70 @@
+"""Power recordings as a data set: split, described, and ready to be sampled."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from timecsl.data.batch import DataInfo, Needs
+from timecsl.data.config import DataConfig
+from timecsl.data.dataset import Sampler
+from timecsl.data.recording import Recording
+from timecsl.data.splits import Split, split_recordings
+from timecsl.errors import ConfigError, suggestion
+from timecsl.schema import SplitName
+
+if TYPE_CHECKING:
+    from timecsl.config import RunConfig
+
+ON_THRESHOLDS_W = {"kettle": 500.0, "microwave": 200.0, "lighting": 20.0}
+DEFAULT_THRESHOLD_W = 50.0
+# Below this share of the energy, what the appliances leave is rounding or sensor noise.
+REST_SHARE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Households:
+    info: DataInfo
+    splits: dict[SplitName, Split]
+    fingerprint: str
+    notes: tuple[str, ...]
+
+    @classmethod
+    def from_recordings(
+        cls, recordings: list[Recording], appliances: tuple[str, ...], config: DataConfig
+    ) -> "Households":
+        for name in config.thresholds_w.keys() - set(appliances):
+            raise ConfigError(f"data.thresholds_w: no appliance {name!r}. {suggestion(name, appliances)}")
+        splits = split_recordings(recordings, appliances, config)
+        train = splits["train"]
+        thresholds_w = ON_THRESHOLDS_W | config.thresholds_w
+        unexplained_kw = train.aggregate_kw.mean() - train.sources_kw.mean(axis=1).sum()
+        info = DataInfo(
+            kind="power",
+            shape=(1, config.window),
+            sources=appliances,
+            has_rest=bool(unexplained_kw > REST_SHARE * train.aggregate_kw.mean() or not train.known.all()),
+            mean=float(train.aggregate_kw.mean(dtype=np.float64)),
+            std=float(train.aggregate_kw.std(dtype=np.float64)),
+            aux_classes=24,
+            period_s=config.period_s,
+            thresholds_w=tuple(thresholds_w.get(name, DEFAULT_THRESHOLD_W) for name in appliances),
+        )
+        digest = hashlib.sha256(repr((appliances, config.window, info.thresholds_w)).encode())
+        for split in splits.values():
+            for array in (split.aggregate_kw, split.sources_kw, split.known, split.steps, split.spans):
+                digest.update(np.ascontiguousarray(array).data)
+        notes = tuple(f"{recording.house}: {note}" for recording in recordings for note in recording.notes)
+        return cls(info=info, splits=splits, fingerprint=digest.hexdigest(), notes=notes)
+
+    def check(self, run: "RunConfig", needs: Needs) -> None:
+        from timecsl.data.sampler import check_run
+
+        check_run(self, run, needs)
+
+    def sampler(self, split: SplitName, run: "RunConfig", needs: Needs, device: torch.device) -> Sampler:
+        from timecsl.data.sampler import HouseholdSampler
+
+        return HouseholdSampler(self, split, run, needs, device)

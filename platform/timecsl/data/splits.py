@@ -1,0 +1,99 @@
+"""Recordings to train, validation and test splits, before any window is cut."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from timecsl.data.config import DataConfig
+from timecsl.data.recording import Recording, unbroken_spans
+from timecsl.errors import ConfigError, DataError, suggestion
+from timecsl.schema import SplitName
+
+SPLITS: tuple[SplitName, ...] = ("train", "validation", "test")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    """The unbroken stretches of one split, end to end. Each is at least one window long."""
+
+    aggregate_kw: np.ndarray  # (N,) float32
+    sources_kw: np.ndarray  # (K, N) float32, 0 where unknown
+    known: np.ndarray  # (K, N) bool
+    steps: np.ndarray  # (N,) int64, as in Recording
+    spans: np.ndarray  # (S, 2) start and stop rows; no window may cross from one to the next
+    houses: tuple[str, ...]  # the house of each span
+
+    def starts(self, length: int, stride: int = 1) -> np.ndarray:
+        """First rows of the windows that fit inside a span. `stride=length` tiles without overlap."""
+        return np.concatenate([np.arange(a, b - length + 1, stride) for a, b in self.spans])
+
+    @cached_property
+    def rest_kw(self) -> np.ndarray:
+        """What the known appliances leave of the aggregate. Meters that disagree never make it negative."""
+        return np.maximum(self.aggregate_kw - self.sources_kw.sum(axis=0), 0)
+
+
+def split_recordings(
+    recordings: list[Recording], appliances: tuple[str, ...], config: DataConfig
+) -> dict[SplitName, Split]:
+    roles = _house_roles([recording.house for recording in recordings], config)
+    parts: dict[SplitName, list[tuple[Recording, np.ndarray]]] = {name: [] for name in SPLITS}
+    for recording in recordings:
+        if recording.house not in roles:
+            continue
+        rows = np.flatnonzero(np.isfinite(recording.aggregate_w))
+        if roles[recording.house] != "train":
+            parts[roles[recording.house]].append((recording, rows))
+            continue
+        test = 0.0 if config.test_houses else config.test_share
+        validation = 0.0 if config.validation_houses else config.validation_share
+        cuts = [int(len(rows) * round(share, 9)) for share in (1 - test - validation, 1 - test)]
+        for name, part in zip(SPLITS, np.split(rows, cuts), strict=True):
+            parts[name].append((recording, part))
+    return {name: _join(name, parts[name], appliances, config) for name in SPLITS}
+
+
+def _house_roles(houses: list[str], config: DataConfig) -> dict[str, SplitName]:
+    roles: dict[str, SplitName] = {}
+    for split in SPLITS:
+        for wanted in getattr(config, f"{split}_houses"):
+            house = next((h for h in (wanted, f"house_{wanted}") if h in houses), None)
+            if house is None:
+                raise ConfigError(f"data.{split}_houses: no house {wanted!r}. {suggestion(wanted, houses)}")
+            if roles.setdefault(house, split) != split:
+                raise ConfigError(f"{house} is in both data.{roles[house]}_houses and data.{split}_houses.")
+    return roles if config.train_houses else dict.fromkeys(houses, "train") | roles
+
+
+def _join(
+    name: SplitName, parts: list[tuple[Recording, np.ndarray]], appliances: tuple[str, ...], config: DataConfig
+) -> Split:
+    stretches = [
+        (recording, rows[start:stop])
+        for recording, rows in parts
+        for start, stop in unbroken_spans(recording.steps[rows])
+    ]
+    usable = [(recording, rows) for recording, rows in stretches if len(rows) >= config.window]
+    if not usable:
+        longest = max((len(rows) for _, rows in stretches), default=0)
+        raise DataError(
+            f"{config.path or config.name}: too short. The {name} split needs {config.window} consecutive "
+            f"steps of {config.period_s:g} s and its longest stretch has {longest}. "
+            "Use more data, or lower data.window or data.period_s."
+        )
+    stops = np.cumsum([len(rows) for _, rows in usable])
+    spans = np.stack([np.concatenate([[0], stops[:-1]]), stops], axis=1)
+    sources_w = np.full((len(appliances), stops[-1]), np.nan, dtype=np.float32)
+    for (recording, rows), (start, stop) in zip(usable, spans, strict=True):
+        for k, appliance in enumerate(appliances):
+            if appliance in recording.appliances_w:
+                sources_w[k, start:stop] = recording.appliances_w[appliance][rows]
+    return Split(
+        aggregate_kw=np.concatenate([r.aggregate_w[rows] for r, rows in usable], dtype=np.float32) / 1000,
+        sources_kw=np.nan_to_num(sources_w) / 1000,
+        known=np.isfinite(sources_w),
+        steps=np.concatenate([recording.steps[rows] for recording, rows in usable]),
+        spans=spans,
+        houses=tuple(recording.house for recording, _ in usable),
+    )
