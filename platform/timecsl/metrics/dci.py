@@ -1,0 +1,70 @@
+"""Disentanglement, completeness and informativeness (Eastwood and Williams, 2018)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from timecsl.errors import DataError
+from timecsl.metrics.boosting import Trees
+from timecsl.metrics.checks import checked
+from timecsl.metrics.information import entropy
+from timecsl.metrics.linear import halves, r_squared
+from timecsl.metrics.sources import Sources
+
+
+class SlotDCI(NamedTuple):
+    combined: float
+    disentanglement: float
+    completeness: float
+    informativeness: float
+    explicitness: float
+
+
+def dci_from_importance(importance: ArrayLike) -> tuple[float, float]:
+    """Disentanglement and completeness of a (codes, factors) matrix of importances."""
+    matrix = checked("importance", importance, "D, K")
+    if (matrix < 0).any():
+        raise DataError("importance holds negative values.")
+    return _concentration(matrix, matrix.sum(axis=1)), _concentration(matrix.T, matrix.sum(axis=0))
+
+
+def dimension_dci(trees: Trees, labels: np.ndarray) -> tuple[float, float, float]:
+    fits = [trees.classify(label) for label in labels.T]
+    accuracy = np.mean(np.stack([fit.predicted for fit in fits], axis=1) == halves(labels)[1])
+    return *dci_from_importance(np.stack([fit.importance for fit in fits], axis=1)), float(accuracy)
+
+
+def slot_dci(trees: Trees, slots: Sequence[np.ndarray], sources: Sources) -> SlotDCI:
+    """`slots` lists the columns of the trees' code that make up each slot."""
+    importance = np.zeros((len(slots), len(sources.features)))
+    informativeness, explicit = np.zeros((2, len(sources.features)))
+    for k, features in enumerate(sources.features):
+        fit, true = halves(features)
+        std = fit.std(axis=0)
+        fits = [trees.regress(component) for component in (features / std).T]
+        predicted = np.stack([fitted.predicted for fitted in fits], axis=1) * std
+        informativeness[k] = r_squared(true, predicted)
+        explicit[k] = explicitness(features, predicted)
+        by_dimension = np.average([fitted.importance for fitted in fits], axis=0, weights=std**2)
+        importance[:, k] = [informativeness[k] * by_dimension[slot].sum() for slot in slots]
+    counted = importance[:, sources.counted]
+    d = _concentration(importance, counted.sum(axis=1))
+    c = _concentration(counted.T, counted.sum(axis=0))
+    i = float(informativeness[sources.counted].mean())
+    return SlotDCI(i * np.sqrt(d * c), d, c, i, float(explicit[sources.counted].mean()))
+
+
+def explicitness(factors: np.ndarray, predicted: np.ndarray) -> float:
+    """1 − 6·MSE of score-half predictions, with each factor's fit-half range scaled to [0, 1]."""
+    fit, true = halves(factors)
+    return max(float(1 - 6 * np.square((predicted - true) / np.ptp(fit, axis=0)).mean()), 0.0)
+
+
+def _concentration(rows: np.ndarray, weights: np.ndarray) -> float:
+    """The weighted mean of 1 − entropy over rows, with the row's length as the base."""
+    if weights.sum() == 0:
+        return 0.0
+    spread = entropy(rows) / np.log(max(rows.shape[1], 2))
+    return float(np.clip(1 - np.average(spread, weights=weights), 0, 1))
