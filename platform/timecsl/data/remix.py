@@ -1,0 +1,139 @@
+"""Windows built from appliance curves: remixed sums, and pairs that share some of their sources."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from timecsl.data import augment
+from timecsl.data.correlation import LARGEST_POOL, Coupling
+from timecsl.data.draws import Draws
+from timecsl.data.sampling_config import SamplingConfig
+from timecsl.data.window_bank import WindowBank
+
+SMALLEST_POOL = 128
+SPEED_KNOTS = 8  # a stretched window changes speed this often, so a cycle's phases vary apart
+HIGH_LOAD_KW = 1.0
+
+
+class Windows(NamedTuple):
+    x: Tensor  # (B, 1, T)
+    curves: Tensor  # (B, K + 1, T); the remainder is last
+    known: Tensor  # (B, K) bool
+
+
+class Remixer:
+    def __init__(
+        self, bank: WindowBank, config: SamplingConfig, names: tuple[str, ...], coupling: Coupling | None
+    ) -> None:
+        self.config, self.names, self.coupling = config, names, coupling
+        self.has_rest = bank.info.has_rest
+        self.offsets, self.spans, self.known = bank.offsets, bank.spans, bank.known
+        self.aggregate_kw, self.sources_kw = bank.aggregate_kw, bank.sources_kw
+        self.catalogue, self.list_begins, self.list_sizes = bank.catalogue
+        self.starts = bank.starts()
+        self.sources = torch.arange(len(self.sources_kw), device=bank.device)
+        self.tied = torch.tensor(coupling.sources if coupling else (), dtype=torch.long, device=bank.device)
+        # Under σ a real window would bring in the combinations that the test holds out.
+        self.remix = 1.0 if coupling else config.remix
+
+    def windows(self, rows: int, draws: Draws) -> Windows:
+        curves, known, unexplained = self._independent(rows, self.remix, draws)
+        if self.coupling:
+            curves = self._tie([curves], None, draws)[0]
+        curves = _hide_unknown(curves, known)
+        return Windows(curves.sum(1, keepdim=True) + unexplained, curves, known)
+
+    def pairs(self, rows: int, draws: Draws) -> tuple[Windows, Windows, Tensor]:
+        """Two windows and the sources (B, K + 1) that are the very same curves in both."""
+        curves, known, _ = self._independent(rows, self.remix, draws)
+        other, other_known, _ = self._independent(rows, 1.0, draws)
+        shared = draws.chance(self.config.share, rows, len(self.sources))
+        same_rest = shared[:, -1:]
+        other_known = torch.where(same_rest, known, other_known)
+        # An unmetered appliance is inside the rest, so it is shared exactly when the rest is.
+        shared = torch.cat([torch.where(known & other_known, shared[:, :-1], same_rest), same_rest], dim=1)
+        other = torch.where(shared[..., None], curves, other)
+        if self.coupling:
+            curves, other = self._tie([curves, other], shared, draws)
+        curves, other = _hide_unknown(curves, known), _hide_unknown(other, other_known)
+        return (
+            Windows(curves.sum(1, keepdim=True), curves, known),
+            Windows(other.sum(1, keepdim=True), other, other_known),
+            shared,
+        )
+
+    def _independent(self, rows: int, remix: float, draws: Draws) -> tuple[Tensor, Tensor, Tensor]:
+        """Curves, what is known, and what a real window's meter reads beyond their sum."""
+        real_rows = self.starts[draws.below(len(self.starts), rows)]
+        real_steps = real_rows[:, None, None] + self.offsets
+        curves = self.sources_kw[self.sources[:, None], real_steps]
+        known = self.known[real_rows]
+        unexplained = self.aggregate_kw[real_steps] - curves.sum(1, keepdim=True)
+        if remix > 0:
+            remixed = draws.chance(remix, rows, 1, 1)
+            drawn, first_rows = self._vary(self.sources, rows, draws)
+            if self.has_rest and self.config.distractors:
+                drawn[:, -1] += self._distractors(rows, draws)
+            curves = torch.where(remixed, drawn, curves)
+            known = torch.where(remixed[:, 0], self.known[first_rows[:, -1]], known)
+            unexplained = unexplained * ~remixed
+        if augment.RESHAPING.intersection(self.names):
+            return augment.reshape(curves, self.names, draws), known, torch.zeros_like(unexplained)
+        return curves, known, unexplained
+
+    def _vary(self, sources: Tensor, rows: int, draws: Draws) -> tuple[Tensor, Tensor]:
+        """A window of each source, as another make might run it (B, C, T), and its first row (B, C)."""
+        config, shape = self.config, (rows, len(sources))
+        sizes = torch.where(draws.chance(config.active, *shape), *self.list_sizes[:, sources])
+        first_rows = self.catalogue[self.list_begins[sources] + draws.below(sizes, *shape)].long()
+        steps = self._stretched(first_rows, draws) if config.stretch else first_rows[..., None] + self.offsets
+        curves = self.sources_kw[sources[:, None], steps]
+        if config.low_gain:
+            low = (1 - curves / HIGH_LOAD_KW).clamp(0, 1)
+            curves = curves * (config.low_gain * draws.normal(*shape, 1) * low).exp()
+        gain = (config.gain * draws.normal(*shape, 1)).exp()
+        return curves * (gain * ~draws.chance(config.dropout, *shape, 1)), first_rows
+
+    def _stretched(self, first_rows: Tensor, draws: Draws) -> Tensor:
+        """Rows to read at a varying speed. The nearest reading is taken, which keeps edges sharp."""
+        shape = first_rows.shape
+        log_speed = (draws.normal(*shape, 1) + draws.normal(*shape, SPEED_KNOTS)) * 0.5**0.5
+        speed = functional.interpolate((self.config.stretch * log_speed).exp(), size=len(self.offsets))
+        elapsed = speed.cumsum(-1)
+        centred = elapsed + (len(self.offsets) - elapsed[..., -1:]) / 2
+        first, last = self.spans[:, torch.searchsorted(self.spans[1], first_rows), None]
+        return (first_rows[..., None] + centred.long()).clamp(first, last)
+
+    def _distractors(self, rows: int, draws: Draws) -> Tensor:
+        """Loads that this house lacks: a burst, or a thermostat's train of them, averaged over each step."""
+        length = len(self.offsets)
+        power_kw = draws.log_uniform(rows, 1, low=0.1, high=4.0)
+        on_steps = draws.log_uniform(rows, 1, low=0.5, high=60.0)
+        period = on_steps * draws.log_uniform(rows, 1, low=1.3, high=8.0)
+        lasts = period * draws.log_uniform(rows, 1, low=0.5, high=16.0)
+        begins = draws.uniform(rows, 1) * (length + lasts) - lasts
+        elapsed = (torch.arange(length + 1, device=lasts.device) - begins).clamp(min=0).minimum(lasts)
+        cycles = (elapsed / period).floor()
+        time_on = cycles * on_steps + (elapsed - cycles * period).minimum(on_steps)
+        return time_on.diff().clamp(0, 1) * power_kw * draws.chance(self.config.distractors, rows, 1)
+
+    def _tie(self, members: list[Tensor], shared: Tensor | None, draws: Draws) -> list[Tensor]:
+        """Redraw the coupled sources under σ, last of all, so that nothing after can undo it."""
+        assert self.coupling is not None
+        rows = len(members[0])
+        size = min(max(2 * rows, SMALLEST_POOL), LARGEST_POOL)
+        pools = augment.reshape(self._vary(self.tied, size, draws)[0], self.names, draws).transpose(0, 1)
+        ranks = self.coupling.ranks(pools.mean(-1))
+        picks = [self.coupling.choose(ranks, self.tied.new_full((len(self.tied), rows), -1), draws)]
+        if shared is not None:
+            picks.append(self.coupling.choose(ranks, torch.where(shared.T[self.tied], picks[0], -1), draws))
+        return [
+            curves.index_copy(1, self.tied, pools[self.sources[: len(self.tied)], pick.T])
+            for curves, pick in zip(members, picks, strict=True)
+        ]
+
+
+def _hide_unknown(curves: Tensor, known: Tensor) -> Tensor:
+    return curves * functional.pad(known.float(), (0, 1), value=1.0)[..., None]

@@ -1,0 +1,1 @@
+"""Networks, priors and loss terms that several methods share."""

@@ -1,0 +1,61 @@
+"""Muon: momentum whose update is made nearly orthogonal (Jordan et al., 2024), for hidden matrices."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from timecsl.training.config import TrainConfig
+from timecsl.training.step import uses_bf16
+
+# Each round of this polynomial pushes every singular value towards 1.
+COEFFICIENTS = (3.4445, -4.7750, 2.0315)
+ROUNDS = 4
+MOMENTUM = 0.95
+BF16_ROWS = 32  # smaller matrices are no faster in bf16
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """(count, rows, columns) with rows ≤ columns."""
+    a, b, c = COEFFICIENTS
+    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    for _ in range(ROUNDS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class Muon(torch.optim.Optimizer):
+    """Unlike torch's own, it batches matrices of one shape and never reads the rate on the host.
+
+    Updates have the typical size of AdamW's, so the two share a rate and a weight decay.
+    """
+
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+            for weight in group["params"]:
+                if weight.grad is None:
+                    continue
+                state = self.state[weight]
+                if not state:
+                    state["velocity"] = torch.zeros_like(weight)
+                velocity = state["velocity"].lerp_(weight.grad, 1 - MOMENTUM)
+                ahead = weight.grad.lerp(velocity, MOMENTUM)
+                wide = (weight, ahead) if weight.shape[0] <= weight.shape[1] else (weight.T, ahead.T)
+                by_shape[wide[0].shape].append(wide)
+            for shape, members in by_shape.items():
+                weights, directions = zip(*members, strict=True)
+                stacked = torch.stack(directions)
+                if shape[0] >= BF16_ROWS and uses_bf16(TrainConfig(), stacked.device):
+                    stacked = stacked.bfloat16()
+                updates = orthogonalise(stacked).float() * (0.2 * shape[1] ** 0.5 * group["lr"])
+                kept = 1 - group["lr"] * group["weight_decay"]
+                for weight, update in zip(weights, updates, strict=True):
+                    weight.mul_(kept).sub_(update)

@@ -1,0 +1,87 @@
+"""An encoder that reads a window at several time scales, and the refiner that climbs back through them."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from timecsl_methods.layers.units import LeanUnit, dilations, from_patches, pad_to_patches, to_patches
+
+MERGED = 4  # patches that become one at the next scale
+FEATURES = 4
+
+
+def power_features(x: Tensor) -> Tensor:
+    """(B, 1, T) in kW to (B, FEATURES, T). The asinh makes a fridge visible beside a kettle."""
+    steps = x.diff(prepend=x[..., :1])
+    return torch.cat([x, (10 * above_base(x)).asinh() / 2, steps, (20 * steps).asinh() / 2], dim=1)
+
+
+def above_base(x: Tensor) -> Tensor:
+    """Without the always-on load, which differs from house to house."""
+    return x - x.amin(-1, keepdim=True)
+
+
+def _stage(width: int, depth: int, patches: int | None) -> nn.Sequential:
+    return nn.Sequential(*(LeanUnit(width, dilation, patches) for dilation in dilations(depth)))
+
+
+class PyramidEncoder(nn.Module):
+    """Only the coarsest scale mixes across the whole window."""
+
+    def __init__(self, length: int, patch: int, widths: tuple[int, ...], depths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.patch, self.widths = patch, widths
+        self.coarse_patch = patch * MERGED ** (len(widths) - 1)
+        self.coarse_patches = math.ceil(length / self.coarse_patch)
+        sizes = [FEATURES * patch, *(MERGED * width for width in widths[:-1])]
+        self.entries = nn.ModuleList(map(nn.Linear, sizes, widths))
+        self.stages = self.stages_of(depths)
+
+    def stages_of(self, depths: tuple[int, ...]) -> nn.ModuleList:
+        patches = [*[None] * (len(depths) - 1), self.coarse_patches]
+        return nn.ModuleList(map(_stage, self.widths, depths, patches))
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        """Tokens at each scale, finest first."""
+        tokens = to_patches(power_features(pad_to_patches(x, self.coarse_patch)), self.patch)
+        scales: list[Tensor] = []
+        for entry, stage in zip(self.entries, self.stages, strict=True):
+            scales.append(
+                stage(entry(scales[-1].unflatten(1, (-1, MERGED)).flatten(2) if scales else tokens))
+            )
+        return scales
+
+
+class Refiner(nn.Module):
+    """Sharpens the slots' curves with the encoder's fine scales: a few numbers cannot place every spike."""
+
+    def __init__(
+        self, encoder: PyramidEncoder, depths: tuple[int, ...], slots: int, outputs: int, gated: bool
+    ) -> None:
+        super().__init__()
+        widths = encoder.widths
+        self.patch, self.coarse_patch, self.gated = encoder.patch, encoder.coarse_patch, gated
+        self.read_slots = nn.Linear(slots * self.coarse_patch, widths[-1])
+        self.stages = encoder.stages_of(depths)
+        self.expansions = nn.ModuleList(nn.Linear(coarse, MERGED * fine) for fine, coarse in pairwise(widths))
+        self.out = nn.Linear(widths[0], (2 + gated) * outputs * self.patch)
+        with torch.no_grad():
+            self.out.weight.mul_(0.1)
+            self.out.bias.zero_()
+
+    def forward(self, x: Tensor, scales: list[Tensor], slot_curves: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Curves (B, outputs, T) and the logits of being on. A curve is a share of x plus an offset."""
+        hint = self.read_slots(to_patches(pad_to_patches(slot_curves, self.coarse_patch), self.coarse_patch))
+        tokens = self.stages[-1](scales[-1] + hint)
+        for level in reversed(range(len(self.expansions))):
+            expanded = self.expansions[level](tokens).view_as(scales[level])
+            tokens = self.stages[level](scales[level] + expanded)
+        heads = from_patches(self.out(tokens), self.patch)[..., : x.shape[-1]].float()
+        share, offset, *gate = heads.chunk(2 + self.gated, dim=1)
+        curves = torch.addcmul(0.25 * offset, 0.25 * share + 0.1, above_base(x))
+        if not gate:
+            return curves, None
+        logits = 2 * gate[0] - 1
+        return curves * logits.sigmoid(), logits
