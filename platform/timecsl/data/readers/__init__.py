@@ -1,0 +1,53 @@
+"""Power files and data frames to Recordings. See docs/data.md for the layouts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from timecsl.data.appliance_names import USUAL_APPLIANCES
+from timecsl.data.read_options import ReadOptions
+from timecsl.data.readers.cleaning import clean
+from timecsl.data.readers.copies import duplicated_recordings
+from timecsl.data.readers.layouts import Source, describe, find_houses, readable
+from timecsl.data.readers.selection import appliances_to_read, circuits_by_appliance
+from timecsl.data.recording import Recording
+from timecsl.errors import DataError
+
+__all__ = ["default_appliances", "duplicated_recordings", "read_meter", "read_recordings"]
+
+
+def read_recordings(source: Source, options: ReadOptions, houses: Sequence[str] = ()) -> list[Recording]:
+    """Read a table, a folder of tables, a public data set or a data frame: one Recording per house.
+
+    `houses`, as `3` or `house_3`, limits what is parsed. Without `options.appliances`, all of a
+    table's columns are read, and of a public data set only the usual appliances.
+    """
+    found = find_houses(source, options, houses)
+    appliances = appliances_to_read(found, options)
+    recordings = []
+    for house in found:
+        circuits = circuits_by_appliance(house, appliances, asked=options.appliances is not None)
+        with readable(house.origin):
+            recordings.append(clean(house, circuits, options).recording)
+    for name in options.appliances or ():
+        if not any(name in recording.appliances_w for recording in recordings):
+            raise DataError(f"{describe(source)}: no readings for {name!r}.")
+    return recordings
+
+
+def default_appliances(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    """Return every appliance that was read: in the usual order if all are usual ones, else as they come."""
+    names = tuple(dict.fromkeys(name for recording in recordings for name in recording.appliances_w))
+    usual = tuple(name for name in USUAL_APPLIANCES if name in names)
+    return usual if len(usual) == len(names) else names
+
+
+def read_meter(source: Source, options: ReadOptions) -> Recording:
+    """Read only the mains of one house. Every row of the result has a reading."""
+    options = options.model_copy(update={"appliances": None, "appliance_map": {}})
+    house, *others = find_houses(source, options)
+    if others:
+        raise DataError(
+            f"{describe(source)} holds {len(others) + 1} houses. Give one, such as {house.origin}."
+        )
+    with readable(house.origin):
+        return clean(replace(house, notes=()), {}, options).recording

@@ -1,0 +1,67 @@
+"""REDD and UK-DALE: a folder for each house, with `labels.dat` and one file for each channel."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from timecsl.data.appliance_names import common_name
+from timecsl.data.readers.delimited import TextTable, head
+from timecsl.data.readers.house import Circuit, House, Readings
+from timecsl.errors import DataError
+
+LABELS = "labels.dat"
+_ZONES = {"REDD": "America/New_York", "UK-DALE": "Europe/London"}
+_MAINS_LABELS = ("mains", "aggregate")
+
+
+def channel_house(folder: Path) -> House:
+    labels = _labels(folder / LABELS)
+    layout = "REDD" if "mains" in labels.values() else "UK-DALE"
+    present = {key: label for key, label in labels.items() if (folder / f"{key}.dat").is_file()}
+    absent = [key for key in labels if key not in present]
+    notes = [f"{len(absent)} channels of {LABELS} have no file"] if absent else []
+    has_active_mains = (folder / "mains.dat").is_file()
+    if has_active_mains or any(labels[key] in _MAINS_LABELS for key in absent):
+        # mains.dat has active power where channel 1 has apparent; one leg of two is not the mains.
+        present = {key: label for key, label in present.items() if label not in _MAINS_LABELS}
+    if has_active_mains:
+        present["mains"] = "mains"
+    if not present:
+        raise DataError(f"{folder}: no usable channel_N.dat file beside {LABELS}.")
+    # UK-DALE's kitchen lights hang on the lighting circuit.
+    lighting_circuit = next((key for key, label in present.items() if label == "lighting_circuit"), None)
+    circuits = [
+        Circuit(
+            key=key,
+            label=label,
+            name=common_name(label),
+            is_mains=label in _MAINS_LABELS,
+            part_of=lighting_circuit if label == "kitchen_lights" else None,
+        )
+        for key, label in present.items()
+    ]
+
+    def read(wanted: Sequence[Circuit]) -> Iterator[Readings]:
+        for circuit in wanted:
+            headers = ("time", "active", "apparent", "volts") if circuit.key == "mains" else ("time", "power")
+            table = TextTable(
+                path=folder / f"{circuit.key}.dat", delimiter=" ", skipped_lines=0, headers=headers
+            )
+            yield Readings(
+                origin=table.origin, circuits=[circuit], blocks=table.blocks(0, [1]), time_zone=_ZONES[layout]
+            )
+
+    name = folder.absolute().name
+    return House(name=name, origin=str(folder), layout=layout, circuits=circuits, read=read, notes=notes)
+
+
+def _labels(path: Path) -> dict[str, str]:
+    labels = {}
+    for number, line in enumerate(head(path), 1):
+        if match := re.fullmatch(r"(\d+)\s+(.+)", line.strip()):
+            labels[f"channel_{int(match[1])}"] = match[2]
+        elif line.strip():
+            raise DataError(
+                f"{path}, line {number}: {line.strip()[:60]!r} is not a channel number and a label."
+            )
+    return labels
