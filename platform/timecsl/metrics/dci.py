@@ -41,13 +41,9 @@ def slot_dci(trees: Trees, slots: Sequence[np.ndarray], sources: Sources) -> Slo
     importance = np.zeros((len(slots), len(sources.features)))
     informativeness, explicit = np.zeros((2, len(sources.features)))
     for k, features in enumerate(sources.features):
-        fit, true = halves(features)
-        std = fit.std(axis=0)
-        fits = [trees.regress(component) for component in (features / std).T]
-        predicted = np.stack([fitted.predicted for fitted in fits], axis=1) * std
-        informativeness[k] = r_squared(true, predicted)
-        explicit[k] = explicitness(features, predicted)
-        by_dimension = np.average([fitted.importance for fitted in fits], axis=0, weights=std**2)
+        predicted, by_dimension = _regress(trees, features)
+        informativeness[k] = r_squared(halves(features)[1], predicted)
+        explicit[k] = _explicitness(features, predicted)
         importance[:, k] = [informativeness[k] * by_dimension[slot].sum() for slot in slots]
     counted = importance[:, sources.counted]
     d = _concentration(importance, counted.sum(axis=1))
@@ -56,7 +52,19 @@ def slot_dci(trees: Trees, slots: Sequence[np.ndarray], sources: Sources) -> Slo
     return SlotDCI(i * np.sqrt(d * c), d, c, i, float(explicit[sources.counted].mean()))
 
 
-def explicitness(factors: np.ndarray, predicted: np.ndarray) -> float:
+def factor_explicitness(trees: Trees, factors: np.ndarray) -> float:
+    return _explicitness(factors, _regress(trees, factors)[0])
+
+
+def _regress(trees: Trees, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Score-half predictions of each column, and the importances averaged by share of variance."""
+    mean, std = halves(targets)[0].mean(axis=0), halves(targets)[0].std(axis=0)
+    fits = [trees.regress(column) for column in ((targets - mean) / std).T]
+    predicted = np.stack([fit.predicted for fit in fits], axis=1) * std + mean
+    return predicted, np.average([fit.importance for fit in fits], axis=0, weights=std**2)
+
+
+def _explicitness(factors: np.ndarray, predicted: np.ndarray) -> float:
     """1 − 6·MSE of score-half predictions, with each factor's fit-half range scaled to [0, 1]."""
     fit, true = halves(factors)
     return max(float(1 - 6 * np.square((predicted - true) / np.ptp(fit, axis=0)).mean()), 0.0)

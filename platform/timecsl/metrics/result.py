@@ -67,11 +67,14 @@ class Scores:
         self.settings |= other.settings
         self.arrays |= other.arrays
 
-    def suffixed(self, suffix: str) -> "Scores":
-        """The values and settings under other names: `mae_w/kettle` becomes `mae_w<suffix>/kettle`."""
+    def renamed(self, change: Callable[[str], str]) -> "Scores":
+        """The values and settings alone, with `change` applied to each name before any `/appliance`."""
 
         def rename(entries: dict[str, Any]) -> dict[str, Any]:
             parts = ((key.partition("/"), value) for key, value in entries.items())
-            return {name + suffix + slash + appliance: value for (name, slash, appliance), value in parts}
+            return {change(name) + slash + appliance: value for (name, slash, appliance), value in parts}
 
         return Scores(rename(self.values), rename(self.reasons), settings=rename(self.settings))
+
+    def suffixed(self, suffix: str) -> "Scores":
+        return self.renamed(lambda name: name + suffix) if suffix else self

@@ -1,0 +1,44 @@
+"""One metric's failure must not cost a run its other scores, nor stop a sweep."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from timecsl.errors import TimeCSLError
+from timecsl.evaluation.scores import Scores
+
+log = logging.getLogger(__name__)
+
+
+class Part(NamedTuple):
+    """Metrics that are computed together. `score` is told which of `names` are wanted."""
+
+    names: tuple[str, ...]
+    score: Callable[[tuple[str, ...]], Scores]
+    suffix: str = ""
+    arrays_only: bool = False  # it stores what `names` need later, and gives no values itself
+
+
+def score_parts(parts: Iterable[Part], wanted: Collection[str]) -> Scores:
+    """Run the parts that hold a wanted metric, each on its own."""
+    scores = Scores()
+    for part in parts:
+        if names := tuple(name for name in part.names if name in wanted):
+            found = guarded(() if part.arrays_only else names, part.score, names)
+            for unwanted in set(part.names) - set(names):
+                found.values.pop(unwanted, None)
+                found.reasons.pop(unwanted, None)
+            scores.update(found.suffixed(part.suffix))
+    return scores
+
+
+def guarded(names: Iterable[str], score: Callable[..., Scores], *arguments: object) -> Scores:
+    """`score(*arguments)`, or if it raises, `names` left undefined with the error as the reason."""
+    try:
+        return score(*arguments)
+    except Exception as error:
+        log.debug("Scoring failed", exc_info=True)
+        kind = "" if isinstance(error, TimeCSLError) else f"{type(error).__name__}: "
+        failed = Scores()
+        failed.leave_undefined(names, kind + str(error).strip().partition("\n")[0])
+        return failed

@@ -1,0 +1,27 @@
+"""Scoring one trained model."""
+
+from collections.abc import Callable
+
+from timecsl.config import RunConfig
+from timecsl.data.batch import DataKind
+from timecsl.data.dataset import Dataset
+from timecsl.evaluation.config import EvaluateConfig
+from timecsl.evaluation.guard import guarded
+from timecsl.evaluation.power import score_power
+from timecsl.evaluation.scores import Scores
+from timecsl.metrics import GROUPS
+from timecsl.model import Model
+
+# Each takes `score_model`'s arguments. A new kind of data set adds its own here.
+SCORERS: dict[DataKind, Callable[..., Scores]] = {"power": score_power}
+
+
+def score_model(model: Model, data: Dataset, run: RunConfig, config: EvaluateConfig) -> Scores:
+    """The metrics that `config` asks for. One that is undefined or fails is None, with its reason."""
+    names = [name for name in config.metric_names if name not in GROUPS["seeds"]]
+    scores = Scores(settings=config.model_dump(mode="json"))
+    if data.info.kind in SCORERS:
+        scores.update(guarded(names, SCORERS[data.info.kind], model, data, run, config))
+    else:
+        scores.leave_undefined(names, f"no scores are defined for {data.info.kind} data")
+    return scores

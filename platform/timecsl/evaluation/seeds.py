@@ -1,0 +1,34 @@
+"""Identifiability across the seeds of one configuration, from the arrays that each run's scores keep."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from timecsl.evaluation.guard import guarded
+from timecsl.evaluation.scores import Scores
+from timecsl.metrics import GROUPS, GaussianMixture, Latent, UndefinedError, agreement_scores
+
+PRIOR_ARRAYS = ("prior_weights", "prior_means", "prior_covariances")
+
+
+def across_seeds(arrays: Sequence[Mapping[str, np.ndarray]]) -> list[tuple[int, int, Scores]]:
+    """Compare every pair i < j of runs, each given by its `Scores.arrays`."""
+
+    @cache
+    def latent(run: int) -> Latent:
+        kept = arrays[run]
+        if "codes" not in kept:
+            raise UndefinedError("a run has no stored codes: it has no encoder, or no latent scores")
+        prior = GaussianMixture.of(*(kept[name] for name in PRIOR_ARRAYS)) if "prior_means" in kept else None  # type: ignore[arg-type]
+        return Latent(kept["codes"], prior)
+
+    def compare(i: int, j: int) -> Scores:
+        first, second = latent(i), latent(j)
+        a, b = arrays[i]["factors"], arrays[j]["factors"]
+        if a.shape != b.shape or not np.allclose(a, b):
+            raise UndefinedError("the two runs were scored on different windows")
+        return agreement_scores(first, second)
+
+    return [(i, j, guarded(GROUPS["seeds"], compare, i, j)) for i, j in combinations(range(len(arrays)), 2)]
