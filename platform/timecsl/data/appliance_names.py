@@ -1,6 +1,7 @@
 """Common names for appliances, so that houses and data sets that spell them differently line up."""
 
 import re
+from collections.abc import Iterable
 
 _SPELLINGS = {
     "fridge": "refrigerator fridgefreezer",
@@ -59,6 +60,13 @@ def synonym(label: str) -> str | None:
 def common_name(label: str) -> str:
     """Return the kind of appliance that a circuit's label names, or the label if it names none we know."""
     return synonym(unqualified(label)) or label
+
+
+def in_slot_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Return each name once: in the usual order if all are usual appliances, else as they come."""
+    distinct = tuple(dict.fromkeys(names))
+    usual = tuple(name for name in USUAL_APPLIANCES if name in distinct)
+    return usual if len(usual) == len(distinct) else distinct
 
 
 def on_threshold_w(appliance: str) -> float:

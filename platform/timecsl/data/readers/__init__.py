@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from timecsl.data.appliance_names import USUAL_APPLIANCES
+from timecsl.data.appliance_names import in_slot_order
 from timecsl.data.read_options import ReadOptions
 from timecsl.data.readers.cleaning import clean
 from timecsl.data.readers.copies import duplicated_recordings
@@ -35,10 +35,8 @@ def read_recordings(source: Source, options: ReadOptions, houses: Sequence[str] 
 
 
 def default_appliances(recordings: Sequence[Recording]) -> tuple[str, ...]:
-    """Return every appliance that was read: in the usual order if all are usual ones, else as they come."""
-    names = tuple(dict.fromkeys(name for recording in recordings for name in recording.appliances_w))
-    usual = tuple(name for name in USUAL_APPLIANCES if name in names)
-    return usual if len(usual) == len(names) else names
+    """Return what to separate when the user names nothing: every appliance that was read."""
+    return in_slot_order(name for recording in recordings for name in recording.appliances_w)
 
 
 def read_meter(source: Source, options: ReadOptions) -> Recording:

@@ -76,9 +76,13 @@ def clean(
     notes += [note.format(counts[kind]) for kind, note in _NOTES.items() if counts[kind]]
     notes += [
         f"{name} is the sum of {', '.join(circuit.key for circuit in group)}"
-        for name, group in (("the aggregate", mains), *appliances.items())
+        for name, group in appliances.items()
         if len(group) > 1
     ]
+    if len(mains) > 1 or options.sum_submeters:
+        notes.append(
+            f"the aggregate is the sum of {len(mains)} {'sub-meters' if options.sum_submeters else 'legs'}"
+        )
     appliances_w = {name: watts for name, watts in appliances_w.items() if not np.isnan(watts).all()}
     notes += [f"{name} has no readings" for name in appliances if name not in appliances_w]
     known = reduce(np.logical_or, map(np.isfinite, (aggregate_w, *appliances_w.values())))
@@ -98,11 +102,12 @@ def clean(
 def _mains(house: House, options: ReadOptions, objection: Objection) -> list[Circuit]:
     if options.sum_submeters:
         return without_nested(submeters(house)) or refuse(f"{house.origin}: no sub-meters to sum.")
-    mains = [circuit for circuit in house.circuits if circuit.is_mains]
+    mains = without_nested([circuit for circuit in house.circuits if circuit.is_mains])
     if not mains:
+        keys = [repr(circuit.key) for circuit in house.circuits]
         objection(
-            f"{house.origin}: cannot tell which of {', '.join(repr(c.key) for c in house.circuits)} is the "
-            "mains. Name it with data.aggregate_column, or set data.sum_submeters=true to use their sum."
+            f"{house.origin}: found no mains among {', '.join(keys if len(keys) < 9 else [*keys[:6], '...'])}. "
+            "Name it with data.aggregate_column, or set data.sum_submeters=true to use their sum."
         )
     return mains
 
@@ -128,7 +133,7 @@ def _watts(values: np.ndarray, circuit: Circuit, interval_s: float, origin: str)
     if unit.endswith("h"):
         changes = np.diff(values[np.isfinite(values)])
         rises = np.count_nonzero(changes > 0)
-        if not interval_s or rises > 10 * (np.count_nonzero(changes < 0) + 1):
+        if not interval_s or rises > 10 * np.count_nonzero(changes < 0) + 2:
             refuse(
                 f"{origin}: {circuit.key!r} is a running total. Give power, or the energy of each reading."
             )

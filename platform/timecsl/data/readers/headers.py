@@ -15,14 +15,15 @@ _TIME = re.compile(
 _WORD = r"(?:^|[^a-z])(?:{})(?:$|[^a-z])"
 _NOT_POWER = re.compile(
     _WORD.format(
-        "voltage|volts|current|amps|frequency|temperature|humidity|reactive|apparent|price|cost|tariff"
+        "voltage|volts|current(?!.?power)|amps|factor|frequency|temperature|humidity|reactive|apparent|price|cost|tariff"
     )
     + r"|^(?:|id|index|row|unnamed.*|__index.*|issues|house|temp|year|month|day|hour|minute|unix|epoch)$"
     + r"|[ _]id$|[(\[](?:v|a|va|var|hz|%|°c|°f)[)\]]$"
 )
-# The second set is tried only where no header is in the first.
+# A later set is tried only where no header is in an earlier one.
 _MAINS_WORDS = (
-    {"aggregate", "agg", "mains", "main", "total", "wholehouse", "site", "sitemeter", "global"},
+    {"aggregate", "agg", "mains", "main"},
+    {"total", "wholehouse", "site", "sitemeter", "global"},
     {"", "consumption", "usage", "use", "load", "demand", "grid", "import", "meter", "energy", "value"},
 )
 
@@ -61,4 +62,4 @@ def mains_headers(headers: Sequence[str]) -> list[str]:
 
 
 def _subject(header: str) -> str:
-    return re.sub("active|power", "", plain(unqualified(_UNIT_SUFFIX.sub("", header))))
+    return re.sub("active|current|power", "", plain(unqualified(_UNIT_SUFFIX.sub("", header))))

@@ -167,10 +167,12 @@ def _circuit(number: int, meter: dict, appliances: Sequence[dict]) -> Circuit:
     attached = [appliance for appliance in attached if appliance.get("dominant_appliance")] or attached
     # A meter that several kinds of appliance share is none of them.
     name = "+".join(sorted({common_name(appliance["type"]) for appliance in attached})) or key
+    label = str(attached[0].get("original_name", name)) if attached else key
     return Circuit(
         key=key,
-        label=str(attached[0].get("original_name", name)) if attached else key,
-        name=name,
+        label=label,
+        # A lamp's plug is often off at the wall, which would leave the sum of all lighting unknown.
+        name=label if name == "lighting" and "lamp" in label else name,
         is_mains=bool(meter.get("site_meter")),
         part_of=f"meter{meter['submeter_of']}" if meter.get("submeter_of") else None,
     )

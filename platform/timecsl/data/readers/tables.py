@@ -29,6 +29,12 @@ def table_house(name: str, table: Table, options: ReadOptions) -> House:
     mains = mains_headers(list(columns))
     if len(columns) == 1 and not options.sum_submeters:
         mains = list(columns)
+    if mains and options.aggregate_column is None:
+        # A second measure of the whole house, such as its energy or a leg, is no appliance.
+        asked = {plain(name) for name in options.appliances or ()}
+        columns = {
+            h: k for h, k in columns.items() if h in mains or plain(h) in asked or not mains_headers([h])
+        }
     usual_unit = options.unit or (split_unit(mains[0])[1] if mains else None)
     circuits = []
     for header in columns:
@@ -47,7 +53,7 @@ def table_house(name: str, table: Table, options: ReadOptions) -> House:
         yield _read(table, times, [columns[circuit.key] for circuit in wanted], wanted, options)
 
     ignored = [repr(h) for k, h in enumerate(table.headers) if h and k not in times and h not in columns]
-    notes = [f"ignored columns that are not power: {', '.join(ignored)}"] if ignored else []
+    notes = [f"ignored the columns {', '.join(ignored)}"] if ignored else []
     return House(name=name, origin=table.origin, layout="table", circuits=circuits, read=read, notes=notes)
 
 
@@ -111,6 +117,7 @@ def _read(
     stamps, values = columns[0], columns[len(times) :]
     time_header = table.headers[times[0]]
     if len(times) == 2:
+        columns[0] = stamps if cells.is_text(stamps) else pc.strftime(stamps, "%Y-%m-%d")
         stamps = pc.binary_join_element_wise(*(pc.utf8_trim_whitespace(c) for c in columns[:2]), " ")
     del columns
     if cells.is_text(stamps):

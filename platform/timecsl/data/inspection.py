@@ -1,0 +1,187 @@
+"""What a data set holds, and what is wrong with it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timecsl.data.appliance_names import common_name, in_slot_order, on_threshold_w
+from timecsl.data.config import DataConfig
+from timecsl.data.readers import duplicated_recordings
+from timecsl.data.readers.cleaning import Cleaned, clean
+from timecsl.data.readers.house import House
+from timecsl.data.readers.layouts import Source, describe, find_houses, readable
+from timecsl.data.readers.selection import appliances_to_read, circuits_by_appliance, every_appliance
+from timecsl.data.recording import Recording, unbroken_spans
+from timecsl.data.splits import SPLITS, split_recordings
+from timecsl.errors import TimeCSLError
+
+FORMAT_VERSION = 1
+FLAT_S = 3600  # real mains never repeat one value for this long
+FLAT_SHARE = 0.01
+EXCESS_W, EXCESS_SHARE = 50.0, 0.05  # sub-meters are polled out of step, so small excesses are normal
+HIGHEST_W = 50_000.0
+PAUSES_S = {"dishwasher": 1800, "washer": 1800, "dryer": 600}  # these rest within one programme
+
+Summary = dict[str, Any]
+
+
+def inspect(source: Source, config: DataConfig) -> Summary:
+    """Describe every house and appliance of a source, as JSON-ready data.
+
+    What would stop training, such as absent mains or a doubtful unit, is listed under `warnings`.
+    """
+    houses = find_houses(source, config)
+    defaults = appliances_to_read(houses, config)
+    appliances = config.appliances or every_appliance(houses)
+    warnings: list[str] = []
+    summaries, recordings = [], []
+    for house in houses:
+        circuits = circuits_by_appliance(house, appliances, asked=config.appliances is not None)
+        with readable(house.origin):
+            cleaned = clean(house, circuits, config, warnings.append)
+        summary = _house(house, cleaned, config)
+        for name, appliance in summary["appliances"].items():
+            appliance["circuits"] = [circuit.key for circuit in circuits[name]]
+        warnings += [f"{house.name}: {doubt}" for doubt in _doubts(cleaned.recording, summary)]
+        summaries.append(summary)
+        recordings.append(cleaned.recording)
+    warnings += _split_doubts([r for r in recordings if np.isfinite(r.aggregate_w).any()], source, config)
+    metered = [name for recording in recordings for name in recording.appliances_w if name in defaults]
+    return {
+        "format_version": FORMAT_VERSION,
+        "source": describe(source),
+        "period_s": config.period_s,
+        "appliances": list(config.appliances or in_slot_order(metered)),
+        "houses": summaries,
+        "warnings": warnings,
+    }
+
+
+def render(summary: Summary) -> str:
+    """Return a summary as plain text. Names in it are the user's, so print it without markup."""
+    lines = [f"{summary['source']}: {len(summary['houses'])} house(s), as means of {summary['period_s']:g} s"]
+    for house in summary["houses"]:
+        lines += ["", *_render_house(house)]
+    lines += ["", f"Training separates: {', '.join(summary['appliances']) or 'nothing (no sub-meters)'}"]
+    lines += [f"Warning: {warning}" for warning in summary["warnings"]] or ["Nothing looks wrong."]
+    return "\n".join(lines)
+
+
+def _house(house: House, cleaned: Cleaned, config: DataConfig) -> Summary:
+    recording = cleaned.recording
+    measured = np.isfinite(recording.aggregate_w)
+    steps = recording.steps[measured] if measured.any() else recording.steps
+    gaps_s = (np.diff(steps) - 1) * recording.period_s
+    mains_kwh = _kwh(recording.aggregate_w, recording)
+    appliances = {name: _appliance(name, recording, config) for name in recording.appliances_w}
+    metered_kwh = sum(_kwh(watts[measured], recording) for watts in recording.appliances_w.values())
+    return {
+        "house": house.name,
+        "layout": house.layout,
+        "start": _time(steps[0], recording),
+        "end": _time(steps[-1] + 1, recording),
+        "time_zone": recording.time_zone,
+        "span_days": float(steps[-1] + 1 - steps[0]) * recording.period_s / 86400,
+        "recorded_days": len(steps) * recording.period_s / 86400,
+        "rows_read": cleaned.rows,
+        "interval_s": cleaned.interval_s,
+        "gaps": int(np.count_nonzero(gaps_s)),
+        "longest_gap_s": float(gaps_s.max(initial=0)),
+        "mains_kwh": mains_kwh if measured.any() else None,
+        "metered_share": metered_kwh / mains_kwh if mains_kwh > 0 else None,
+        "appliances": appliances,
+        "notes": list(recording.notes),
+    }
+
+
+def _appliance(name: str, recording: Recording, config: DataConfig) -> Summary:
+    power_w = recording.appliances_w[name]
+    threshold_w = config.thresholds_w.get(name, on_threshold_w(name))
+    known = np.isfinite(power_w)
+    on = power_w > threshold_w
+    pauses_s = (np.diff(recording.steps[on]) - 1) * recording.period_s
+    return {
+        "kwh": _kwh(power_w, recording),
+        "peak_w": float(np.nanmax(power_w)),
+        "threshold_w": threshold_w,
+        "activations": int(on.any() + np.count_nonzero(pauses_s > PAUSES_S.get(common_name(name), 0))),
+        "on_share": float(on.sum() / known.sum()),
+        "known_share": float(known.mean()),
+    }
+
+
+def _kwh(power_w: np.ndarray, recording: Recording) -> float:
+    return float(np.nansum(power_w, dtype=np.float64)) * recording.period_s / 3.6e6
+
+
+def _time(step: int, recording: Recording) -> str:
+    time = pd.Timestamp(int(step) * round(recording.period_s * 1000), unit="ms")
+    return (
+        time.tz_localize("UTC").tz_convert(recording.time_zone) if recording.time_zone else time
+    ).isoformat()
+
+
+def _doubts(recording: Recording, summary: Summary) -> Iterator[str]:
+    for name, appliance in summary["appliances"].items():
+        peak_w, threshold_w = appliance["peak_w"], appliance["threshold_w"]
+        if appliance["activations"] == 0:
+            in_kw = summary["layout"] == "table" and 0 < peak_w < 10
+            hint = " If it is in kW, say so in its header." if in_kw else ""
+            yield f"{name} never runs: it peaks at {peak_w:.3g} W and is on above {threshold_w:g} W.{hint}"
+        elif appliance["on_share"] == 1:
+            yield f"{name} is never off: it stays above {threshold_w:g} W. Raise it in data.thresholds_w."
+    mains_w = recording.aggregate_w
+    rows = np.count_nonzero(np.isfinite(mains_w))
+    if rows == 0:
+        return
+    if (peak_w := np.nanmax(mains_w)) > HIGHEST_W:
+        yield f"the mains reach {peak_w:,.0f} W at {_time(recording.steps[np.nanargmax(mains_w)], recording)}."
+    if negative := np.count_nonzero(mains_w < 0):
+        yield f"the mains are negative in {negative:,} periods, as with solar panels."
+    repeats = np.diff(unbroken_spans(np.flatnonzero(mains_w[1:] == mains_w[:-1]))).ravel()
+    if (flat := repeats[repeats >= max(FLAT_S / recording.period_s, 10)].sum() / rows) > FLAT_SHARE:
+        yield f"{flat:.1%} of the mains is flat for an hour or more, as when a logger fills an outage."
+    metered_w = sum(np.nan_to_num(watts) for watts in recording.appliances_w.values())
+    if (excess := np.count_nonzero(metered_w > np.maximum(mains_w, 0) + EXCESS_W) / rows) > EXCESS_SHARE:
+        yield f"the sub-meters add up to more than the mains {excess:.0%} of the time."
+
+
+def _split_doubts(recordings: list[Recording], source: Source, config: DataConfig) -> Iterator[str]:
+    def role(house: str) -> str:
+        names = {house, house.removeprefix("house_")}
+        listed = (split for split in SPLITS if names & set(getattr(config, f"{split}_houses")))
+        return next(listed, "unused" if config.train_houses else "train")
+
+    for first, second in duplicated_recordings(recordings):
+        roles = role(first), role(second)
+        leak = len(set(roles) - {"unused"}) == 2
+        effect = f", so it is in both the {roles[0]} and the {roles[1]} split" if leak else ""
+        yield f"{first} and {second} hold the same recording{effect}."
+    if recordings:
+        try:
+            split_recordings(recordings, (), config.model_copy(update={"path": describe(source)}))
+        except TimeCSLError as error:
+            yield str(error)
+
+
+def _render_house(house: Summary) -> Iterator[str]:
+    yield f"{house['house']} ({house['layout']}): {house['start']} to {house['end']}"
+    longest = f", the longest {house['longest_gap_s'] / 3600:,.2f} h" if house["gaps"] else ""
+    yield (
+        f"  {house['recorded_days']:,.1f} of {house['span_days']:,.1f} days recorded, "
+        f"a reading every {house['interval_s']:.4g} s, {house['gaps']:,} gaps{longest}"
+    )
+    if house["mains_kwh"] is not None:
+        share = "" if house["metered_share"] is None else f", {house['metered_share']:.0%} of it sub-metered"
+        yield f"  mains {house['mains_kwh']:,.1f} kWh{share}"
+    if house["appliances"]:
+        width = max(map(len, ["appliance", *house["appliances"]]))
+        yield f"  {'appliance':<{width}}  {'kWh':>9}  {'peak W':>7}  activations  {'on':>6}  known"
+        for name, a in house["appliances"].items():
+            yield (
+                f"  {name:<{width}}  {a['kwh']:>9,.2f}  {a['peak_w']:>7,.0f}  {a['activations']:>11,}  "
+                f"{a['on_share']:>6.1%}  {a['known_share']:>5.0%}"
+            )
+    yield from (f"  note: {note}" for note in house["notes"])
