@@ -40,7 +40,7 @@ def average(blocks: Iterable[Block], period_s: float, origin: str) -> Periods:
             continue
         times_us, values = _tidy(times_us, values, counts)
         if len(times_us) > 1:
-            intervals_us.append(np.median(np.diff(times_us)))
+            intervals_us.append(_median(np.diff(times_us)))
         starts, ends = _runs(times_us // period_us)
         parts.append((times_us[starts], times_us[ends], *_totals(values, starts), values[:, ends]))
     if not parts:
@@ -48,15 +48,18 @@ def average(blocks: Iterable[Block], period_s: float, origin: str) -> Periods:
     first_us, last_us, sums, readings, lasts = parts[0] if len(parts) == 1 else _merge(parts, period_us)
     kept = _without_strays(first_us)
     counts["stray"] = int(readings.max(axis=0).sum() - readings[:, kept].max(axis=0).sum())
+    first_us, last_us, readings = first_us[kept], last_us[kept], readings[:, kept]
+    interval_us = _median(np.array(intervals_us or [np.inf]))
+    if len(first_us) > 1:
+        # Blocks of a shuffled file each see only some of the readings, so their intervals are too long.
+        interval_us = min(interval_us, _median(np.diff(first_us) / readings.max(axis=0, initial=1)[:-1]))
     return Periods(
         period_us=period_us,
-        first_us=first_us[kept],
-        last_us=last_us[kept],
-        means=_divide(sums, readings)[:, kept],
+        first_us=first_us,
+        last_us=last_us,
+        means=_divide(sums[:, kept], readings),
         lasts=lasts[:, kept],
-        interval_s=float(np.median(intervals_us)) / US_PER_S
-        if len(first_us[kept]) > 1 and intervals_us
-        else 0,
+        interval_s=interval_us / US_PER_S if readings.max(axis=0, initial=1).sum() > 1 else 0,
         counts=counts,
     )
 
@@ -106,6 +109,11 @@ def _tidy(times_us: np.ndarray, values: np.ndarray, counts: Counter[str]) -> Blo
         starts, _ = _runs(times_us)
         times_us, values = times_us[starts], _divide(*_totals(values, starts))
     return times_us, values
+
+
+def _median(values: np.ndarray) -> float:
+    """The lower median, which is one of the values."""
+    return float(np.quantile(values, 0.5, method="lower"))
 
 
 def _runs(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

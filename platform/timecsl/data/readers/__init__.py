@@ -15,22 +15,25 @@ from timecsl.errors import DataError
 __all__ = ["default_appliances", "duplicated_recordings", "read_meter", "read_recordings"]
 
 
-def read_recordings(source: Source, options: ReadOptions, houses: Sequence[str] = ()) -> list[Recording]:
+def read_recordings(
+    source: Source, options: ReadOptions, houses: Sequence[str] = (), *, missing_ok: bool = False
+) -> list[Recording]:
     """Read a table, a folder of tables, a public data set or a data frame: one Recording per house.
 
     `houses`, as `3` or `house_3`, limits what is parsed. Without `options.appliances`, all of a
     table's columns are read, and of a public data set only the usual appliances.
+    An appliance that no house meters is an error; with `missing_ok`, only if that is true of all.
     """
     found = find_houses(source, options, houses)
-    appliances = appliances_to_read(found, options)
+    appliances = appliances_to_read(found, options, missing_ok=missing_ok)
     recordings = []
     for house in found:
         circuits = circuits_by_appliance(house, appliances, asked=options.appliances is not None)
         with readable(house.origin):
             recordings.append(clean(house, circuits, options).recording)
-    for name in options.appliances or ():
-        if not any(name in recording.appliances_w for recording in recordings):
-            raise DataError(f"{describe(source)}: no readings for {name!r}.")
+    empty = [name for name in options.appliances or () if name not in default_appliances(recordings)]
+    if empty and (not missing_ok or len(empty) == len(appliances)):
+        raise DataError(f"{describe(source)}: no readings for {empty[0]!r}.")
     return recordings
 
 

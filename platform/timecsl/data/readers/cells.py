@@ -66,11 +66,15 @@ def first_true(mask: pa.ChunkedArray) -> int | None:
 
 
 def parse_numbers(
-    columns: Sequence[pa.ChunkedArray], headers: Sequence[str], decimal: str | None, place: Place
+    columns: Sequence[pa.ChunkedArray],
+    headers: Sequence[str],
+    decimal: str | None,
+    place: Place,
+    doubtful_marks: str = ".,",
 ) -> list[pa.ChunkedArray]:
     """Convert text columns to numbers, with one decimal mark for all. A cell with no value becomes null."""
     texts = {k: _present(column) for k, column in enumerate(columns) if is_text(column)}
-    decimal = decimal or _decimal_mark(list(texts.values()), place)
+    decimal = decimal or _decimal_mark(list(texts.values()), doubtful_marks, place)
     return [_parse(texts[k], headers[k], decimal, place) if k in texts else c for k, c in enumerate(columns)]
 
 
@@ -83,7 +87,7 @@ def _present(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.match_substring_regex(column, _NO_VALUE), None, column)
 
 
-def _decimal_mark(columns: Sequence[pa.ChunkedArray], place: Place) -> str:
+def _decimal_mark(columns: Sequence[pa.ChunkedArray], doubtful_marks: str, place: Place) -> str:
     votes = {}
     for name, (mark, other) in _MARKS.items():
         # Shapes that the mark cannot take as a thousands separator.
@@ -91,8 +95,9 @@ def _decimal_mark(columns: Sequence[pa.ChunkedArray], place: Place) -> str:
         votes[name] = sum(pc.sum(pc.match_substring_regex(column, proof)).as_py() or 0 for column in columns)
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
+    doubtful = rf"^[+-]?\d+[{doubtful_marks}]\d{{3}}$"
     for column in columns:
-        if (row := first_true(pc.match_substring_regex(column, r"^[+-]?\d+[.,]\d{3}$"))) is not None:
+        if (row := first_true(pc.match_substring_regex(column, doubtful))) is not None:
             raise DataError(
                 f"{place(row)}: the mark in {column[row].as_py()!r} may separate decimals or thousands. "
                 "Set data.decimal to point or comma."

@@ -104,9 +104,9 @@ def _mains(house: House, options: ReadOptions, objection: Objection) -> list[Cir
         return without_nested(submeters(house)) or refuse(f"{house.origin}: no sub-meters to sum.")
     mains = without_nested([circuit for circuit in house.circuits if circuit.is_mains])
     if not mains:
-        keys = [repr(circuit.key) for circuit in house.circuits]
+        keys = ", ".join(repr(circuit.key) for circuit in house.circuits[:6])
         objection(
-            f"{house.origin}: found no mains among {', '.join(keys if len(keys) < 9 else [*keys[:6], '...'])}. "
+            f"{house.origin}: found no mains among {keys}{' and others' if len(house.circuits) > 6 else ''}. "
             "Name it with data.aggregate_column, or set data.sum_submeters=true to use their sum."
         )
     return mains

@@ -37,11 +37,17 @@ class TextTable:
     def origin(self) -> str:
         return str(self.path)
 
-    def read(self, times: Sequence[int], numbers: Sequence[int]) -> tuple[list[pa.ChunkedArray], int]:
+    @property
+    def doubtful_marks(self) -> str:
+        """Marks that may separate thousands. Where fields end in commas, a point is a decimal point."""
+        return "," if self.delimiter in ", " else ".,"
+
+    def read(
+        self, times: Sequence[int], numbers: Sequence[int], decimal: str | None
+    ) -> tuple[list[pa.ChunkedArray], int]:
         """Return the columns, as text unless they are plain numbers, and how many lines were no rows."""
         text = dict.fromkeys([*times, *numbers], pa.string())
-        # Beside any other delimiter, 1.234 may have a thousands point.
-        if self.delimiter in ", ":
+        if decimal == "point" or (decimal is None and "." not in self.doubtful_marks):
             with suppress(pa.ArrowInvalid):
                 options = self._options(text | dict.fromkeys(numbers, pa.float32()))
                 return arrow_csv.read_csv(self.path, **options).columns, 0

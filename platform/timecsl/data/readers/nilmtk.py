@@ -34,7 +34,12 @@ class _Inert:
 
     def __init__(self, *args: object, **kwargs: object) -> None: ...
 
+    def __call__(self, *args: object, **kwargs: object) -> "_Inert":
+        return self
+
     def __setstate__(self, state: object) -> None: ...
+
+    def __setitem__(self, key: object, value: object) -> None: ...
 
 
 class _DataUnpickler(pickle.Unpickler):

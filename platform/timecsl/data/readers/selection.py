@@ -63,13 +63,15 @@ def every_appliance(houses: Sequence[House]) -> tuple[str, ...]:
     return tuple(names.values())
 
 
-def appliances_to_read(houses: Sequence[House], options: ReadOptions) -> tuple[str, ...]:
+def appliances_to_read(
+    houses: Sequence[House], options: ReadOptions, *, missing_ok: bool = False
+) -> tuple[str, ...]:
     if options.appliances is not None:
-        for name in options.appliances:
-            if not any(_matching(house, name) for house in houses):
-                where = houses[0].origin if len(houses) == 1 else "any house"
-                hint = suggestion(name, words) if (words := _words(houses)) else "It has no sub-meters."
-                raise ConfigError(f"data.appliances: {name!r} is not metered in {where}. {hint}")
+        absent = [name for name in options.appliances if not any(_matching(house, name) for house in houses)]
+        if absent and (not missing_ok or len(absent) == len(options.appliances)):
+            where = houses[0].origin if len(houses) == 1 else "any house"
+            hint = suggestion(absent[0], words) if (words := _words(houses)) else "It has no sub-meters."
+            raise ConfigError(f"data.appliances: {absent[0]!r} is not metered in {where}. {hint}")
         return options.appliances
     names = every_appliance(houses)
     usual = [name for name in (*USUAL_APPLIANCES, *options.appliance_map.values()) if name in names]

@@ -113,7 +113,7 @@ def _read(
     circuits: Sequence[Circuit],
     options: ReadOptions,
 ) -> Readings:
-    columns, remarks = table.read(times, numbers)
+    columns, remarks = table.read(times, numbers, options.decimal)
     stamps, values = columns[0], columns[len(times) :]
     time_header = table.headers[times[0]]
     if len(times) == 2:
@@ -129,7 +129,9 @@ def _read(
         filled = [pc.match_substring_regex(c.cast(pa.string()), r"\w").fill_null(False) for c in values]
         remarks += int((np.any([mask.to_numpy() for mask in filled], axis=0) & ~timed).sum())
         values = [pc.if_else(timed, column, None) for column in values]
-    values = cells.parse_numbers(values, [c.key for c in circuits], options.decimal, table.place)
+    values = cells.parse_numbers(
+        values, [c.key for c in circuits], options.decimal, table.place, table.doubtful_marks
+    )
     watts = np.stack([cells.to_floats(column) for column in values])
     if not timed.all():
         times_us, watts = times_us[timed], watts[:, timed]

@@ -18,8 +18,11 @@ class TypedTable:
     headers: Sequence[str]
     sample: Sequence[Sequence[str]]  # the first rows, as text
     column: Callable[[int], pa.ChunkedArray]
+    doubtful_marks: str = ","
 
-    def read(self, times: Sequence[int], numbers: Sequence[int]) -> tuple[list[pa.ChunkedArray], int]:
+    def read(
+        self, times: Sequence[int], numbers: Sequence[int], decimal: str | None
+    ) -> tuple[list[pa.ChunkedArray], int]:
         return [_simple(self.column(k)) for k in (*times, *numbers)], 0
 
     def place(self, row: int) -> str:
