@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class TimeCSLError(Exception):
@@ -18,6 +22,14 @@ class DataError(TimeCSLError, ValueError):
 
 class StoreError(TimeCSLError):
     """A run or sweep folder that cannot be read or written."""
+
+
+class IncompleteError(TimeCSLError):
+    """Training was interrupted, or some runs failed. What finished is kept, and is in `results`."""
+
+    def __init__(self, message: str, results: "pd.DataFrame | None" = None) -> None:
+        super().__init__(message)
+        self.results = results
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -13,6 +14,11 @@ from timecsl.data.recording import unbroken_spans
 from timecsl.errors import ConfigError, DataError
 from timecsl.method import Method
 from timecsl.readout import Readout
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from timecsl.data.readers.layouts import Source
 
 CPU_ROWS = 128  # keeps a layer's activations in the cache
 GPU_ROWS = 2048
@@ -58,7 +64,9 @@ class Model:
         """The auxiliary variable of windows that start at these steps."""
         return (steps * (self.info.period_s or 0) // 3600 % 24).astype(np.int64)
 
-    def encode(self, x: np.ndarray, aux: np.ndarray | None = None, sample_seed: int | None = None) -> np.ndarray:
+    def encode(
+        self, x: np.ndarray, aux: np.ndarray | None = None, sample_seed: int | None = None
+    ) -> np.ndarray:
         """Posterior means (N, n, d) or (N, D); with `sample_seed`, one draw from the posterior."""
         x = self._observations(x)
         codes = self.in_chunks(self._ability("encode"), x, aux)
@@ -96,11 +104,19 @@ class Model:
             codes[:, index] = given[:, index]
         return self.decode(codes)
 
-    def separate(self, x_kw: np.ndarray, aux: np.ndarray | None = None, slots_only: bool = False) -> np.ndarray:
+    def separate(
+        self, x_kw: np.ndarray, aux: np.ndarray | None = None, slots_only: bool = False
+    ) -> np.ndarray:
         """Windows (N, T) to curves (N, K, T) that are non-negative and sum to at most the window."""
         return self.in_chunks(
             lambda x, u: within_meter(self._curves(x, u, slots_only), x), self._observations(x_kw), aux
         )
+
+    def disaggregate(self, meter: "Source", overlap: int = 4, **read_options: Any) -> "pd.DataFrame":
+        """A meter file, DataFrame or Series to watts per appliance and the rest, indexed by time."""
+        from timecsl.disaggregation import disaggregate
+
+        return disaggregate(self, meter, overlap, read_options)
 
     @torch.no_grad()
     def separate_series(
@@ -133,7 +149,10 @@ class Model:
 
     @torch.no_grad()
     def in_chunks(
-        self, function: Callable[[Tensor, Tensor | None], Tensor], x: np.ndarray, aux: np.ndarray | None = None
+        self,
+        function: Callable[[Tensor, Tensor | None], Tensor],
+        x: np.ndarray,
+        aux: np.ndarray | None = None,
     ) -> np.ndarray:
         parts = []
         for chunk in self._chunks(len(x)):

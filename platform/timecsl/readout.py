@@ -19,7 +19,7 @@ class Readout(nn.Module):
 
     @classmethod
     def fit(cls, codes: Tensor, curves: Tensor, known: Tensor) -> "Readout":
-        """Ridge regression of curves (N, K, T) on standardised codes, over the rows marked in `known` (N, K)."""
+        """Ridge regression of curves (N, K, T) on standardised codes, over the `known` (N, K) rows."""
         codes = codes.flatten(1).double()
         scale = codes.std(dim=0).clamp(min=1e-6)
         weights, biases = [], []

@@ -39,7 +39,9 @@ def find_method(reference: object) -> type[Method]:
         elif ":" in reference:
             found = _import_class(reference)
         else:
-            raise ConfigError(f"method.name: no method {reference!r}. {suggestion(reference, installed_methods())}")
+            raise ConfigError(
+                f"method.name: no method {reference!r}. {suggestion(reference, installed_methods())}"
+            )
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise ConfigError(f"method.name: {reference!r} is not a subclass of timecsl.method.Method.")
     return found
@@ -90,7 +92,9 @@ def is_users_own(module: ModuleType) -> bool:
     if file is None or module.__name__.partition(".")[0] in ("timecsl", "timecsl_methods"):
         return False
     path = Path(file)
-    installed = path.is_relative_to(sysconfig.get_path("stdlib")) or path.is_relative_to(sys.base_prefix + "/lib")
+    installed = path.is_relative_to(sysconfig.get_path("stdlib")) or path.is_relative_to(
+        sys.base_prefix + "/lib"
+    )
     return path.is_absolute() and not installed and not {"site-packages", "dist-packages"} & set(path.parts)
 
 
@@ -110,12 +114,17 @@ def _describe(value: object, seen: set[int]) -> str:
     value = getattr(value, "fget", None) or getattr(value, "__func__", value)
     if isinstance(value, str | int | float | tuple | list | dict | None):
         return repr(value)
-    if not (inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)) or id(value) in seen:
+    if (
+        not (inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value))
+        or id(value) in seen
+    ):
         return ""
     seen.add(id(value))
     module = inspect.getmodule(value)
     if module is None or module.__name__ != "__main__" or inspect.ismodule(value):
-        is_ours = module is not None and (is_users_own(module) or module.__name__.startswith("timecsl_methods"))
+        is_ours = module is not None and (
+            is_users_own(module) or module.__name__.startswith("timecsl_methods")
+        )
         return inspect.getsource(module) if module and is_ours else getattr(value, "__name__", "")
     if inspect.isclass(value):
         members = [member for name, member in vars(value).items() if name == "__init__" or name[:2] != "__"]

@@ -45,7 +45,11 @@ def save_model(model: Model, folder: Folder) -> None:
 
 def read_model_record(folder: Folder) -> dict[str, Any]:
     if not folder.has("model.json"):
-        hint = f" It is a sweep: name one of the folders in {folder / 'runs'}." if folder.has("sweep.json") else ""
+        hint = (
+            f" It is a sweep: name one of the folders in {folder / 'runs'}."
+            if folder.has("sweep.json")
+            else ""
+        )
         raise StoreError(f"{folder} holds no finished run (model.json is missing).{hint}")
     return folder.read_record("model.json")
 
@@ -66,8 +70,14 @@ def load_model(
         info = TypeAdapter(DataInfo).validate_python(record["data"])
         module = build_method(find_method(method or config.method_name), config, info)
         tensors = safetensors.torch.load(folder.read("model.safetensors"))
-        module.load_state_dict({k.removeprefix("method."): v for k, v in tensors.items() if k.startswith("method.")})
-        head = Readout(tensors["readout.weight"], tensors["readout.bias"]) if "readout.weight" in tensors else None
+        module.load_state_dict(
+            {k.removeprefix("method."): v for k, v in tensors.items() if k.startswith("method.")}
+        )
+        head = (
+            Readout(tensors["readout.weight"], tensors["readout.bias"])
+            if "readout.weight" in tensors
+            else None
+        )
         order = record["output_order"] and tuple(record["output_order"])
     except (ValidationError, safetensors.SafetensorError, RuntimeError, KeyError) as error:
         raise StoreError(f"The model in {folder} is damaged or does not fit its method: {error}") from error

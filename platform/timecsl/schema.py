@@ -18,5 +18,4 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         validate_default=True,
-        ser_json_inf_nan="strings",
     )

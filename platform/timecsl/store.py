@@ -48,7 +48,14 @@ class Folder:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
     def has(self, name: str) -> bool:
-        return self.filesystem.get_file_info((self / name).path).type != fs.FileType.NotFound
+        return self.size(name) is not None
+
+    def size(self, name: str) -> int | None:
+        """A file's bytes, or None if there is no such file."""
+        try:
+            return self.filesystem.get_file_info((self / name).path).size
+        except OSError as error:
+            raise StoreError(f"Cannot reach {self / name}: {error}") from error
 
     def names(self) -> list[str]:
         try:
@@ -98,7 +105,7 @@ class Folder:
 def require_known_format(version: int, place: str) -> None:
     if version > FORMAT_VERSION:
         raise StoreError(
-            f"{place} has format version {version}, and this timecsl reads up to {FORMAT_VERSION}. Upgrade it."
+            f"{place} has format version {version}, but timecsl reads up to {FORMAT_VERSION}. Upgrade it."
         )
 
 

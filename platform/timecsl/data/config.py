@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from timecsl.data.read_options import ReadOptions
 
@@ -37,6 +37,10 @@ class DataConfig(ReadOptions):
     simulated_days: int = Field(120, ge=1, le=3660, description="Days to simulate in each.")
     noise_w: float = Field(0.0, ge=0, description="Gaussian noise on a simulated or synthetic aggregate.")
     seed: int = Field(0, ge=0, description="Seed of generated data. The run's `seed` never changes the data.")
+
+    @field_serializer("sigma", when_used="json")
+    def _json_has_no_infinity(self, sigma: float) -> float | str:
+        return "inf" if math.isinf(sigma) else sigma
 
     @model_validator(mode="after")
     def _splits_are_possible(self) -> Self:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
+from timecsl.data.appliance_names import on_threshold_w
 from timecsl.data.batch import DataInfo, Needs
 from timecsl.data.config import DataConfig
 from timecsl.data.dataset import Sampler
@@ -18,8 +19,6 @@ from timecsl.schema import SplitName
 if TYPE_CHECKING:
     from timecsl.config import RunConfig
 
-ON_THRESHOLDS_W = {"kettle": 500.0, "microwave": 200.0, "lighting": 20.0}
-DEFAULT_THRESHOLD_W = 50.0
 # Below this share of the energy, what the appliances leave is rounding or sensor noise.
 REST_SHARE = 0.01
 
@@ -33,13 +32,16 @@ class Households:
 
     @classmethod
     def from_recordings(
-        cls, recordings: list[Recording], appliances: tuple[str, ...], config: DataConfig
+        cls,
+        recordings: list[Recording],
+        appliances: tuple[str, ...],
+        config: DataConfig,
+        scoring_only: bool = False,
     ) -> "Households":
         for name in config.thresholds_w.keys() - set(appliances):
             raise ConfigError(f"data.thresholds_w: no appliance {name!r}. {suggestion(name, appliances)}")
-        splits = split_recordings(recordings, appliances, config)
+        splits = split_recordings(recordings, appliances, config, scoring_only)
         train = splits["train"]
-        thresholds_w = ON_THRESHOLDS_W | config.thresholds_w
         unexplained_kw = train.aggregate_kw.mean() - train.sources_kw.mean(axis=1).sum()
         info = DataInfo(
             kind="power",
@@ -50,7 +52,7 @@ class Households:
             std=float(train.aggregate_kw.std(dtype=np.float64)),
             aux_classes=24,
             period_s=config.period_s,
-            thresholds_w=tuple(thresholds_w.get(name, DEFAULT_THRESHOLD_W) for name in appliances),
+            thresholds_w=tuple(config.thresholds_w.get(name, on_threshold_w(name)) for name in appliances),
         )
         digest = hashlib.sha256(repr((appliances, config.window, info.thresholds_w)).encode())
         for split in splits.values():

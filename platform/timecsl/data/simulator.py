@@ -100,7 +100,9 @@ def simulate(
         # Seeded by name, so that adding an appliance leaves the others as they were.
         power_w = {
             name: _power_w(
-                APPLIANCES[name], edges_minutes, np.random.default_rng([seed, house, zlib.crc32(name.encode())])
+                APPLIANCES[name],
+                edges_minutes,
+                np.random.default_rng([seed, house, zlib.crc32(name.encode())]),
             )
             for name in appliances
         }

@@ -35,8 +35,9 @@ class Split:
 
 
 def split_recordings(
-    recordings: list[Recording], appliances: tuple[str, ...], config: DataConfig
+    recordings: list[Recording], appliances: tuple[str, ...], config: DataConfig, scoring_only: bool = False
 ) -> dict[SplitName, Split]:
+    """With `scoring_only`, data whose houses are all test houses is allowed, and fills every split."""
     roles = _house_roles([recording.house for recording in recordings], config)
     parts: dict[SplitName, list[tuple[Recording, np.ndarray]]] = {name: [] for name in SPLITS}
     for recording in recordings:
@@ -51,6 +52,10 @@ def split_recordings(
         cuts = [int(len(rows) * round(share, 9)) for share in (1 - test - validation, 1 - test)]
         for name, part in zip(SPLITS, np.split(rows, cuts), strict=True):
             parts[name].append((recording, part))
+    if set(roles.values()) == {"test"} and scoring_only:
+        return dict.fromkeys(SPLITS, _join("test", parts["test"], appliances, config))
+    if "train" not in roles.values():
+        raise ConfigError("data.test_houses and data.validation_houses leave no house to train on.")
     return {name: _join(name, parts[name], appliances, config) for name in SPLITS}
 
 
@@ -67,7 +72,10 @@ def _house_roles(houses: list[str], config: DataConfig) -> dict[str, SplitName]:
 
 
 def _join(
-    name: SplitName, parts: list[tuple[Recording, np.ndarray]], appliances: tuple[str, ...], config: DataConfig
+    name: SplitName,
+    parts: list[tuple[Recording, np.ndarray]],
+    appliances: tuple[str, ...],
+    config: DataConfig,
 ) -> Split:
     stretches = [
         (recording, rows[start:stop])

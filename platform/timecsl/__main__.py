@@ -1,0 +1,3 @@
+from timecsl.cli import main
+
+main()

@@ -1,0 +1,85 @@
+"""A practitioner's meter, split into appliances."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from timecsl.csv_text import as_text
+from timecsl.data.read_options import ReadOptions
+from timecsl.data.readers import read_meter
+from timecsl.data.readers.layouts import Source
+from timecsl.data.recording import unbroken_spans
+from timecsl.errors import ConfigError
+from timecsl.model import Model
+from timecsl.store import Folder
+from timecsl.text_table import aligned
+from timecsl.validation_messages import checked
+
+log = logging.getLogger(__name__)
+
+MAX_OVERLAP = 64
+
+
+def disaggregate(model: Model, meter: Source, overlap: int, read_options: dict[str, Any]) -> pd.DataFrame:
+    """Rows are the model's periods that have a reading. The columns add up to the meter's mean power."""
+    if not model.separates:
+        raise ConfigError(f"This {model.config.method_name} run was not trained to separate power.")
+    if not 1 <= overlap <= MAX_OVERLAP:
+        raise ConfigError(f"overlap should be from 1 to {MAX_OVERLAP}, not {overlap}.")
+    for fixed in read_options.keys() & {"period_s", "appliances"}:
+        raise ConfigError(f"data.{fixed} was fixed when the run was trained.")
+    recording = read_meter(
+        meter, checked(ReadOptions, read_options | {"period_s": model.info.period_s}, "data.")
+    )
+    for note in recording.notes:
+        log.warning("%s", note)
+    lengths, window = np.diff(unbroken_spans(recording.steps))[:, 0], model.info.shape[-1]
+    if short := lengths[lengths < window].sum():
+        log.warning(
+            "%.1f%% of the readings are in stretches under %d steps, where the model is less accurate.",
+            100 * short / lengths.sum(),
+            window,
+        )
+    power_w = model.separate_series(recording.aggregate_w / 1000, recording.steps, overlap)
+    # Rounding down to a hundredth of a watt keeps the rest from going below zero.
+    power_w = np.floor(power_w.astype(np.float64) * 100_000) / 100
+    meter_w = recording.aggregate_w.astype(np.float64)
+    rest_w = np.maximum(meter_w - power_w.sum(axis=0), np.minimum(meter_w, 0)).round(2)
+    times = pd.DatetimeIndex(
+        (recording.steps * round(recording.period_s * 1000)).astype("datetime64[ms]"), name="time"
+    )
+    if recording.time_zone is not None:
+        times = times.tz_localize("UTC").tz_convert(recording.time_zone)
+    result = pd.DataFrame(power_w.T, index=times, columns=list(model.info.sources), copy=False)
+    result["rest" if "rest" not in result else "unmetered rest"] = rest_w
+    return result
+
+
+def energy_summary(power_w: pd.DataFrame, period_s: float) -> str:
+    energy_kwh = power_w.sum() * period_s / 3.6e6
+    total = energy_kwh.sum()
+    rows = [
+        [str(name), f"{kwh:,.2f} kWh", f"{kwh / total:.1%}" if total else ""]
+        for name, kwh in energy_kwh.items()
+    ]
+    lines = aligned([*rows, ["meter", f"{total:,.2f} kWh", ""]])
+    return "\n".join(
+        [f"{len(power_w):,} steps of {period_s:g} s, {power_w.index[0]} to {power_w.index[-1]}", *lines]
+    )
+
+
+def write_power(power_w: pd.DataFrame, path: Path) -> None:
+    times = pd.DatetimeIndex(power_w.index)
+    whole_seconds = not (times.as_unit("ms").astype(np.int64) % 1000).any()
+    columns = [times.as_unit("s") if whole_seconds else times, *(power_w[name] for name in power_w)]
+    table = pa.table([pa.array(column) for column in columns], names=["time", *map(as_text, power_w.columns)])
+    header = pd.DataFrame(columns=table.column_names).to_csv(index=False, lineterminator="\n")
+    content = pa.BufferOutputStream()
+    content.write(header.encode())
+    csv.write_csv(table, content, csv.WriteOptions(include_header=False))
+    Folder.at(path.parent).write(path.name, content.getvalue())

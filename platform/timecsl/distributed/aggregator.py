@@ -1,0 +1,188 @@
+"""The actor that has each finished run scored while others train, and that owns the tables."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray import cloudpickle
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from timecsl.errors import StoreError
+from timecsl.evaluation.config import EvaluateConfig
+from timecsl.metrics.catalog import GROUPS
+from timecsl.results import Entry, SweepResults
+from timecsl.run import Outcome, Run
+from timecsl.stored_scores import scores_key
+
+TABLE_INTERVAL_S = 2.0
+RESTARTS = 3
+
+
+@ray.remote
+def _score(job: str, ticket: bytes, materials: Any, *arguments: Any) -> None:
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    from timecsl import scoring
+
+    torch.set_num_threads(1)
+    data = () if materials is None else (materials.data,)
+    with threadpool_limits(1):
+        getattr(scoring, job)(cloudpickle.loads(ticket), *data, *arguments)
+
+
+class Aggregator:
+    """Everything here can be repeated safely. Runs stay pickled, so this process never imports torch."""
+
+    def __init__(self, results: SweepResults, config: EvaluateConfig, spare_cpus: int, all_cpus: int) -> None:
+        self.results = results
+        self.config = config
+        self.problems: list[str] = []
+        # Where training holds every core, a task that asked for one would wait until the sweep ends.
+        self._task_cpus = min(1, spare_cpus)
+        self._turns = asyncio.Semaphore(spare_cpus or max(1, all_cpus // 8))
+        self._turns_after_training = max(0, all_cpus - (spare_cpus or max(1, all_cpus // 8)))
+        self._work: list[asyncio.Task] = []
+        self._next_table = 0.0
+        self._table_is_due = False
+
+    async def planned(self, entries: list[Entry]) -> None:
+        self.results.entries |= {entry.run_id: entry for entry in entries}
+
+    async def needs_references(self, name: str, ticket: bytes, materials: list[ray.ObjectRef]) -> None:
+        if not self.results.folder.has(name):
+            self._start(self._task("store_references", ticket, materials[0], self.results.folder, name))
+
+    async def finished(
+        self, run_id: str, outcome: Outcome, ticket: bytes, materials: list[ray.ObjectRef]
+    ) -> None:
+        self.results.outcomes[run_id] = outcome
+        self._start(self._score_run(run_id, outcome, ticket, materials[0]))
+
+    async def close(self) -> tuple[SweepResults, list[str]]:
+        """Finish scoring, compare seeds and write the tables. Also return what could not be scored."""
+        for _ in range(self._turns_after_training):
+            self._turns.release()
+        await asyncio.gather(*self._work)
+        if set(GROUPS["seeds"]) & set(self.config.metric_names):
+            await asyncio.gather(*map(self._compare_seeds, self.results.grouped("setting_id").values()))
+        self._next_table = float("inf")
+        self.results.save_tables()
+        return self.results, self.problems
+
+    def _start(self, work: Coroutine) -> None:
+        self._work.append(asyncio.create_task(work))
+
+    async def _task(self, job: str, ticket: bytes, materials: Any, *arguments: Any) -> str | None:
+        """Return the cause if the task fails."""
+        async with self._turns:
+            try:
+                await _score.options(num_cpus=self._task_cpus).remote(
+                    job, ticket, materials, self.config, *arguments
+                )
+            except ray.exceptions.RayError as error:
+                cause = Outcome.from_error(getattr(error, "cause", None) or error).reason
+                self.problems.append(cause)
+                return cause
+        return None
+
+    async def _score_run(
+        self, run_id: str, outcome: Outcome, ticket: bytes, materials: ray.ObjectRef
+    ) -> None:
+        if outcome.status == "done":
+            self.results.refresh(run_id)
+            if run_id not in self.results.scores:
+                if cause := await self._task("score_run", ticket, materials):
+                    self.results.outcomes[run_id] = replace(outcome, reason=f"not scored: {cause}")
+                else:
+                    self.results.refresh(run_id)
+        if not self._table_is_due:
+            self._table_is_due = True
+            asyncio.get_running_loop().call_later(
+                max(0, self._next_table - time.monotonic()), self._save_table
+            )
+
+    def _save_table(self) -> None:
+        self._table_is_due = False
+        if self._next_table == float("inf"):
+            return
+        start = time.monotonic()
+        try:
+            self.results.save_tables(complete=False)
+        except StoreError:
+            return  # `close` writes it again, and reports a failure that lasts
+        # A growing table is rewritten less often, which keeps the sweep's time linear.
+        self._next_table = time.monotonic() + max(TABLE_INTERVAL_S, 50 * (time.monotonic() - start))
+
+    async def _compare_seeds(self, setting: list[Entry]) -> None:
+        compared = self.results.compared_seeds(setting)
+        name = self.results.seed_pairs_file(compared)
+        if len(compared) > 1 and not self.results.folder.has(name):
+            folders = {entry.columns["seed"]: self.results.run_folder(entry.run_id) for entry in compared}
+            await self._task("store_seed_pairs", cloudpickle.dumps(folders), None, self.results.folder, name)
+
+
+class AggregatorHandle:
+    """The driver's side. If the actor dies, a new one hears the whole story again."""
+
+    def __init__(self, results: SweepResults, config: EvaluateConfig, spare_cpus: int, all_cpus: int) -> None:
+        self._arguments = (SweepResults(results.folder, scores_key(config), {}), config, spare_cpus, all_cpus)
+        self._story: list[tuple[str, tuple]] = []
+        self._conditions: set[str] = set()
+        self._start()
+
+    def planned(self, runs: list[Run], materials: dict[str, ray.ObjectRef]) -> None:
+        entries = [Entry.of(run) for run in runs]
+        self._tell("planned", entries)
+        for run, entry in zip(runs, entries, strict=True):
+            if entry.condition_id not in self._conditions:
+                self._conditions.add(entry.condition_id)
+                name = self._arguments[0].references_file(entry)
+                self._tell("needs_references", name, run, [materials[run.materials_key]])
+
+    def finished(self, run: Run, outcome: Outcome, materials: ray.ObjectRef) -> None:
+        self._tell("finished", run.id, outcome, run, [materials])
+
+    def close(self) -> tuple[SweepResults, list[str]]:
+        for _ in range(RESTARTS):
+            try:
+                return self._close()
+            except ray.exceptions.RayActorError:
+                self._start()
+        return self._close()
+
+    def kill(self) -> None:
+        ray.kill(self._actor)
+
+    def _close(self) -> tuple[SweepResults, list[str]]:
+        ray.get(self._unanswered)  # an async actor does not promise to take calls in order
+        try:
+            return ray.get(self._actor.close.remote())
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+
+    def _start(self) -> None:
+        # On the driver's node, which is the one that is not pre-empted.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self._actor: Any = (
+            ray.remote(Aggregator).options(num_cpus=0, scheduling_strategy=here).remote(*self._arguments)
+        )
+        self._unanswered: list[ray.ObjectRef] = []
+        for method, arguments in self._story:
+            self._send(method, arguments)
+
+    def _tell(self, method: str, *arguments: Any) -> None:
+        self._story.append((method, arguments))
+        self._send(method, arguments)
+        answered, self._unanswered = ray.wait(self._unanswered, num_returns=len(self._unanswered), timeout=0)
+        try:
+            ray.get(answered)
+        except ray.exceptions.RayActorError:
+            self._start()
+
+    def _send(self, method: str, arguments: tuple) -> None:
+        opaque = (cloudpickle.dumps(value) if isinstance(value, Run) else value for value in arguments)
+        self._unanswered.append(getattr(self._actor, method).remote(*opaque))

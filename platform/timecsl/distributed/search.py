@@ -1,0 +1,132 @@
+"""Drawing settings from a search space: at random beforehand, or from Optuna as results arrive."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+from ray.tune.search.sample import Domain
+
+from timecsl.errors import ConfigError, suggestion
+from timecsl.run import short_hash
+from timecsl.spec import Keys
+from timecsl.store import Folder
+from timecsl.sweep_config import SearchConfig, SweepConfig
+
+DISTRIBUTIONS: dict[str, Callable[..., Domain]] = {
+    "uniform": tune.uniform,
+    "loguniform": tune.loguniform,
+    "randint": tune.randint,
+    "choice": lambda *values: tune.choice(list(values)),
+}
+
+
+def domains(search: SearchConfig) -> dict[str, Domain]:
+    found = {}
+    for key, written in search.space.items():
+        if isinstance(written, Domain):
+            found[key] = written
+            continue
+        if not isinstance(written, dict) or len(written) != 1:
+            raise ConfigError(
+                f"search.space.{key} should be one distribution, such as {{loguniform: [1e-4, 1e-2]}}."
+            )
+        ((kind, arguments),) = written.items()
+        if kind not in DISTRIBUTIONS:
+            raise ConfigError(
+                f"search.space.{key}: no distribution {kind!r}. {suggestion(kind, DISTRIBUTIONS)}"
+            )
+        try:
+            found[key] = DISTRIBUTIONS[kind](*arguments)
+            found[key].sample(random_state=np.random.default_rng(0))
+        except (TypeError, ValueError, AssertionError) as error:
+            raise ConfigError(f"search.space.{key}: {kind} cannot take {arguments!r} ({error}).") from error
+    return found
+
+
+def random_samples(search: SearchConfig) -> list[Keys]:
+    """Asking for more samples later keeps the earlier ones."""
+    space, rng = domains(search), np.random.default_rng(search.seed)
+    samples = [{key: space[key].sample(random_state=rng) for key in space} for _ in range(search.samples)]
+    return [_plain(sample) for sample in samples] if space else [{}]
+
+
+def _plain(sample: Keys) -> Keys:
+    return {key: value.item() if isinstance(value, np.generic) else value for key, value in sample.items()}
+
+
+def scheduler(search: SearchConfig) -> ASHAScheduler | None:
+    if search.scheduler is None:
+        return None
+    return ASHAScheduler(
+        time_attr="validations",
+        metric="val_error",
+        mode="min",
+        max_t=10**9,  # runs end by themselves
+        grace_period=search.grace,
+        reduction_factor=search.reduction,
+    )
+
+
+class TrialSource(Searcher):
+    """Hands Tune trials that are already planned."""
+
+    def __init__(self, configs: Iterator[dict[str, Any]]) -> None:
+        super().__init__(metric="val_error", mode="min")
+        self.configs = configs
+
+    def suggest(self, trial_id: str) -> Any:
+        return next(self.configs, Searcher.FINISHED)
+
+    def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
+        pass
+
+    def save(self, checkpoint_path: str) -> None:
+        """Tune's snapshot is never restored: storage is the record."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class OptunaSource(TrialSource):
+    """Suggestions are stored, and a resumed search replays them, with their stored results, first."""
+
+    def __init__(self, sweep: SweepConfig, folder: Folder, plan: Callable[[Keys], dict[str, Any]]) -> None:
+        super().__init__(iter(()))
+        from ray.tune.search.optuna import OptunaSearch
+
+        space = domains(sweep.search)
+        self.plan, self.folder, self.remaining = plan, folder, sweep.search.samples
+        described = {key: [domain.domain_str, str(domain.get_sampler())] for key, domain in space.items()}
+        self.file = f"suggestions-{short_hash(described, sweep.search.seed)}.json"
+        self.stored = folder.read_record(self.file)["suggestions"] if folder.has(self.file) else []
+        self.suggested = 0
+        # A new seed, or the search would start by drawing the stored settings again.
+        seed = sweep.search.seed + len(self.stored)
+        self.optuna = OptunaSearch(space, "val_error", "min", points_to_evaluate=list(self.stored), seed=seed)
+
+    def suggest(self, trial_id: str) -> Any:
+        if self.suggested == self.remaining:
+            return Searcher.FINISHED
+        sample = json.loads(json.dumps(_plain(self.optuna.suggest(trial_id) or {})))
+        self.suggested += 1
+        if self.suggested > len(self.stored):
+            self.stored.append(sample)
+            self.folder.write_record(self.file, {"suggestions": self.stored})
+        return self.plan(sample)
+
+    def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
+        self.optuna.on_trial_complete(trial_id, result, error or "val_error" not in (result or {}))
+
+
+def require_optuna(sweep: SweepConfig) -> None:
+    try:
+        import optuna
+    except ImportError:
+        raise ConfigError("search.algorithm=optuna needs Optuna: pip install 'timecsl[optuna]'.") from None
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    if not sweep.search.space or sweep.grid or sweep.variants or len(sweep.seeds) > 1:
+        raise ConfigError("search.algorithm=optuna needs a search.space, one seed, and no grid or variants.")

@@ -1,0 +1,128 @@
+"""Starting a Ray that stays on this machine, or joining one that exists."""
+
+import logging
+import os
+import shutil
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import ray
+from ray import cloudpickle
+from ray._private import ray_constants
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+
+from timecsl.errors import TimeCSLError
+from timecsl.registry import is_users_own, method_modules
+from timecsl.run import Run
+
+LOOPBACK_ENVIRONMENT = {
+    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+    "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
+}
+
+
+@contextmanager
+def environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def loopback_only() -> Iterator[Path]:
+    """Ray processes started inside this block listen and connect on loopback only.
+
+    They must also get the yielded folder as HOME: Ray asks cloud metadata addresses who it is
+    unless it finds a bootstrap file there. `stand_in_home` sets that.
+    """
+    with tempfile.TemporaryDirectory(prefix="timecsl-") as folder, environment(LOOPBACK_ENVIRONMENT):
+        home = Path(folder)
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        ensure_token_if_auth_enabled()
+        if (token := Path.home() / ".ray" / "auth_token").exists():  # both homes must hold the same one
+            (home / ".ray").mkdir(mode=0o700)
+            shutil.copy(token, home / ".ray")
+        # Ray read the variable when it was imported, which the caller may have done first.
+        allowed, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        try:
+            yield home
+        finally:
+            ray_constants.ENABLE_RAY_CLUSTER = allowed
+
+
+@contextmanager
+def stand_in_home(home: Path) -> Iterator[None]:
+    with environment({"PYTHONUSERBASE": site.getuserbase(), "HOME": str(home)}):
+        yield
+
+
+@contextmanager
+def local_ray(cpus: int, gpus: int, dashboard: bool = False) -> Iterator[None]:
+    # Workers keep the real home, for credentials and caches.
+    workers = {"env_vars": {"HOME": str(Path.home())}}
+    # Ray's own choice of idle workers would not have that environment, and so would never be used.
+    quiet = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
+    with loopback_only() as home, environment(quiet):
+        try:
+            with stand_in_home(home):
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    num_gpus=gpus,
+                    include_dashboard=dashboard,
+                    dashboard_host="127.0.0.1",
+                    runtime_env=workers,
+                    logging_level=logging.ERROR,
+                )
+            yield
+        finally:
+            ray.shutdown()
+
+
+def has_cluster(address: str | None) -> bool:
+    return ray.is_initialized() or (address or os.environ.get("RAY_ADDRESS", "local")) != "local"
+
+
+@contextmanager
+def existing_ray(address: str | None) -> Iterator[None]:
+    """Join the cluster at `address` or `RAY_ADDRESS`. A session that the caller opened is left open."""
+    if ray.is_initialized():
+        yield
+        return
+    address = address or os.environ["RAY_ADDRESS"]
+    if address.startswith(("http", "ray://")):
+        raise TimeCSLError(f"{address} is not a cluster that this process can join. Use `timecsl submit`.")
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise TimeCSLError(f"Cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def sent_by_value(runs: list[Run]) -> Iterator[None]:
+    """Workers may not have the user's own files, so methods defined there travel with their code."""
+    methods = {run.method for run in runs}
+    modules = {module for method in methods for module in method_modules(method) if is_users_own(module)}
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,211 @@
+"""From a spec's points to runs that are known to be valid, before anything trains."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, reduce
+from typing import Any
+
+from timecsl.config import RunConfig
+from timecsl.data.catalog import Catalog
+from timecsl.data.config import CORRELATION_KEYS
+from timecsl.data.dataset import Dataset
+from timecsl.errors import ConfigError, DataError
+from timecsl.method import Method
+from timecsl.model import Model
+from timecsl.registry import find_method, method_name, source_hash
+from timecsl.run import Materials, Run, short_hash
+from timecsl.saved_model import build_method, load_model, read_model_record
+from timecsl.schema import Size
+from timecsl.spec import Keys, flatten, nest
+from timecsl.store import Folder
+from timecsl.sweep_config import Point, SweepConfig
+from timecsl.validation_messages import checked, dotted_keys
+
+log = logging.getLogger(__name__)
+
+FINE_TUNING_RATE = 0.25  # of the first training's rate, so that what was learnt is adjusted and not lost
+FINE_TUNING_STEPS = 500
+_SWEEP_KEYS = tuple(dotted_keys(SweepConfig))
+
+
+class UnsuitableError(ConfigError):
+    """A method with a supervision or data that it cannot use. A sweep skips these."""
+
+
+class Planner:
+    def __init__(self, parent: Folder, default_size: Size) -> None:
+        self.parent = parent
+        self.default_size = default_size
+        self.catalog = Catalog()
+        self.materials: dict[str, Materials] = {}
+        self._existing: dict[str, str] | None = None
+        self._checked: set[str] = set()
+        self._source_hash = cache(source_hash)
+        self._initial_model = cache(load_model)
+
+    def plan_all(self, points: Iterable[Point]) -> list[Run]:
+        runs: dict[str, Run] = {}
+        skipped: dict[str, UnsuitableError] = {}
+        for point in points:
+            try:
+                run = self.plan(point)
+            except UnsuitableError as error:
+                skipped[str(error)] = error
+                continue
+            if runs.setdefault(run.id, run).label != run.label:
+                log.warning("%s is the same run as %s, and trains once.", run.label, runs[run.id].label)
+        if not runs:
+            raise next(iter(skipped.values()))
+        for reason in skipped:
+            log.warning("Skipped: %s", reason)
+        return list(runs.values())
+
+    def plan(self, point: Point) -> Run:
+        config, method = self._resolve(point.keys)
+        self.catalog.missing_ok = config.train.init is not None
+        data = self.catalog.dataset(config.data)
+        if data.info.kind not in method.data_kinds:
+            raise UnsuitableError(f"{config.method_name} cannot train on {data.info.kind} data.")
+        materials_key = self._materials(config, method, data)
+        settings = config.model_dump(mode="json")
+        values = {key: reduce(_lookup, key.split("."), settings) for key in point.swept}
+        swept = ({} if point.variant is None else {"variant": point.variant}) | values
+        # The fingerprint stands for the other data keys, and the rest of these leave the weights as they are.
+        settings["data"] = {key: settings["data"][key] for key in CORRELATION_KEYS}
+        del settings["size"], settings["seed"]
+        for key in ("init", "checkpoint_every", "compile"):
+            del settings["train"][key]
+        setting_id = short_hash(settings, materials_key, self._source_hash(method))
+        if setting_id not in self._checked:
+            data = self.materials[materials_key].data
+            data.check(config, build_method(method, config, data.info).needs())
+            self._checked.add(setting_id)
+        run_id = short_hash(setting_id, config.seed)
+        label = _label(config, swept)
+        return Run(
+            id=run_id,
+            setting_id=setting_id,
+            label=label,
+            folder=self._folder(run_id, label),
+            config=config,
+            method=method,
+            method_hash=self._source_hash(method),
+            data_fingerprint=data.fingerprint,
+            materials_key=materials_key,
+            swept=swept,
+        )
+
+    def _resolve(self, keys: Keys) -> tuple[RunConfig, type[Method]]:
+        if keys.get("train.init") is not None:
+            keys = _inherited_keys(keys["train.init"], keys) | keys | {"train.init": str(keys["train.init"])}
+        reference = keys.get("method.name", "timecsl")
+        method = find_method(reference)
+        keys = self.catalog.complete(keys) | {"method.name": method_name(reference)}
+        keys = {"supervision": method.supervisions[0], "size": self.default_size} | keys
+        chosen = checked(RunConfig, {key: keys[key] for key in ("supervision", "size")})
+        if chosen.supervision not in method.supervisions:
+            raise UnsuitableError(
+                f"{keys['method.name']} cannot use supervision={chosen.supervision}; "
+                f"it takes {' or '.join(method.supervisions)}."
+            )
+        nested = nest(flatten(method.defaults(chosen.size, chosen.supervision)) | keys)
+        name = nested["method"].pop("name")
+        own = checked(method.Config, nested["method"], "method.", also=("method.name",))
+        nested["method"] = {"name": name, **own.model_dump(mode="json")}
+        return checked(RunConfig, nested, also=(*_SWEEP_KEYS, *dotted_keys(method.Config, "method."))), method
+
+    def _materials(self, config: RunConfig, method: type[Method], data: Dataset) -> str:
+        key, materials = data.fingerprint, Materials(data)
+        if config.train.init is not None:
+            initial = self._initial_model(config.train.init, method)
+            materials = Materials(adapt_to(initial, data), initial.method.state_dict())
+            _require_same_architecture(initial, build_method(method, config, initial.info))
+            weights = Folder.at(config.train.init).read("model.safetensors")
+            key = short_hash(key, hashlib.sha256(weights).hexdigest())
+        if key not in self.materials:
+            _require_training_examples(data, fine_tuning=config.train.init is not None)
+            self.materials[key] = materials
+            for note in data.notes:
+                log.warning("%s", note)
+        return key
+
+    def _folder(self, run_id: str, label: str) -> Folder:
+        # A run keeps its folder when the sweep gains an axis and its label changes.
+        if self._existing is None:
+            self._existing = {name.rpartition("_")[2]: name for name in self.parent.names()}
+        readable = re.sub(r"[^A-Za-z0-9.=+_-]+", "-", label.replace(" ", "_"))[:120]
+        return self.parent / self._existing.get(run_id, f"{readable}_{run_id}")
+
+
+def adapt_to(model: Model, data: Any) -> Dataset:
+    """The data set as the trained model expects to see it."""
+    for field in ("kind", "shape", "sources", "period_s"):
+        if (ours := getattr(model.info, field)) != (theirs := getattr(data.info, field)):
+            raise ConfigError(f"The run was trained with {field} {ours}, and this data has {theirs}.")
+    return replace(data, info=replace(model.info, thresholds_w=data.info.thresholds_w))
+
+
+def model_data_keys(record: dict[str, Any]) -> Keys:
+    """The data keys that a trained model fixes, whatever data it meets next."""
+    info = record["data"]
+    if info["kind"] != "power":
+        return {f"data.{key}": value for key, value in record["config"]["data"].items() if key != "path"}
+    return {
+        "data.appliances": info["sources"],
+        "data.window": info["shape"][-1],
+        "data.period_s": info["period_s"],
+        "data.thresholds_w": dict(zip(info["sources"], info["thresholds_w"], strict=True)),
+    }
+
+
+def _inherited_keys(init: Any, keys: Keys) -> Keys:
+    record = read_model_record(Folder.at(init))
+    config = record["config"]
+    if "method.name" not in keys:
+        load_model(init)  # refuses a method that is not installed, which the file must not name for us
+    inherited = flatten(
+        {key: config[key] for key in ("method", "supervision", "size", "sampling", "augment")}
+    )
+    kept = ("batch_size", "optimiser", "average")
+    inherited |= {f"train.{key}": config["train"][key] for key in kept}
+    inherited |= {"train.lr": config["train"]["lr"] * FINE_TUNING_RATE, "train.steps": FINE_TUNING_STEPS}
+    return inherited | model_data_keys(record)
+
+
+def _require_same_architecture(initial: Model, fresh: Method) -> None:
+    try:
+        fresh.load_state_dict(initial.method.state_dict())
+    except RuntimeError as error:
+        raise ConfigError("train.init: a changed method.* key gives the model another shape.") from error
+
+
+def _require_training_examples(data: Any, fine_tuning: bool) -> None:
+    if data.info.kind != "power":
+        return
+    for split in ("train", "validation"):
+        metered = data.splits[split].known.any(axis=1)
+        needs_all = split == "train" and not fine_tuning
+        if not (metered.all() if needs_all else metered.any()):
+            missing = [
+                name for name, is_metered in zip(data.info.sources, metered, strict=True) if not is_metered
+            ]
+            raise DataError(
+                f"The {split} split has no readings of {', '.join(missing)}. "
+                "Change data.appliances or the houses."
+            )
+
+
+def _lookup(level: Any, name: str) -> Any:
+    return level.get(name) if isinstance(level, dict) else None
+
+
+def _label(config: RunConfig, swept: dict[str, Any]) -> str:
+    parts = [config.method_name, config.supervision]
+    for key, value in swept.items():
+        if key not in ("method.name", "supervision"):
+            text = f"{value:.4g}" if isinstance(value, float) else str(value)
+            parts.append(text if key == "variant" else f"{key.rpartition('.')[2]}={text}")
+    return " ".join([*parts, f"seed={config.seed}"])

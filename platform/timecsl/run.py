@@ -1,0 +1,92 @@
+"""A planned run, what it trains on, and how it ended."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from timecsl.errors import StoreError, TimeCSLError
+from timecsl.store import Folder
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from timecsl.config import RunConfig
+    from timecsl.data.dataset import Dataset
+    from timecsl.method import Method
+
+Status = Literal["done", "failed", "diverged", "pruned"]
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Materials:
+    """The large things that runs share. They travel to a worker once, apart from the runs."""
+
+    data: "Dataset"
+    initial_weights: "dict[str, Tensor] | None" = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str  # hashes what decides the weights: the settings, the data and the method's source
+    setting_id: str  # the same without the seed
+    label: str
+    folder: Folder
+    config: "RunConfig"
+    method: "type[Method]"
+    method_hash: str
+    data_fingerprint: str
+    materials_key: str
+    swept: dict[str, Any] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "run_id": self.id,
+            "config": self.config.model_dump(mode="json"),
+            "data_fingerprint": self.data_fingerprint,
+            "method_source_hash": self.method_hash,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """A run's terminal state. It is written last, so a run that has one has everything else too."""
+
+    status: Status
+    reason: str = ""
+    steps: int | None = None
+    kept_step: int | None = None
+    val_error: float | None = None
+    train_seconds: float | None = None
+    parameters: int | None = None
+    model_bytes: int | None = None
+
+    @classmethod
+    def from_error(cls, error: BaseException) -> "Outcome":
+        kind = "" if isinstance(error, TimeCSLError) else f"{type(error).__name__}: "
+        return cls(status="failed", reason=kind + str(error).strip().partition("\n")[0])
+
+    def save(self, folder: Folder) -> None:
+        folder.write_record("status.json", asdict(self))
+
+    @classmethod
+    def read(cls, folder: Folder) -> "Outcome | None":
+        if not folder.has("status.json"):
+            return None
+        try:
+            return cls(**folder.read_record("status.json"))
+        except TypeError as error:
+            raise StoreError(f"{folder / 'status.json'} is damaged: {error}") from error
+
+    @classmethod
+    def settled(cls, folder: Folder) -> "Outcome | None":
+        """The outcome if training again would only repeat it. A failure is worth another try."""
+        outcome = cls.read(folder)
+        if outcome is None or outcome.status == "failed":
+            return None
+        is_cut_short = outcome.status == "done" and folder.size("model.safetensors") != outcome.model_bytes
+        return None if is_cut_short else outcome

@@ -1,0 +1,58 @@
+"""Snapshots that an unfinished run resumes from. They are removed once it has finished."""
+
+import json
+import logging
+import re
+import struct
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from timecsl.saved_model import tensors_to_bytes
+from timecsl.store import Folder, require_known_format
+
+log = logging.getLogger(__name__)
+
+KEPT = 2  # so that a damaged newest one costs a single interval
+
+Groups = dict[str, dict[str, Tensor]]
+
+
+def checkpoint_steps(run: Folder) -> list[int]:
+    found = (re.fullmatch(r"checkpoint-(\d+)\.safetensors", name) for name in run.names())
+    return sorted(int(match[1]) for match in found if match)
+
+
+def save_checkpoint(run: Folder, step: int, groups: Groups, record: dict[str, Any]) -> None:
+    tensors = {f"{group}/{name}": value for group, values in groups.items() for name, value in values.items()}
+    run.write(_name(step), tensors_to_bytes(tensors, record=json.dumps(record)))
+    remove_checkpoints(run, keep=KEPT)
+
+
+def latest_checkpoint(run: Folder) -> tuple[Groups, dict[str, Any]] | None:
+    for step in reversed(checkpoint_steps(run)):
+        content = run.read(_name(step))
+        try:
+            tensors = safetensors.torch.load(content)
+        except safetensors.SafetensorError as error:
+            log.warning("Skipping the damaged checkpoint %s: %s", run / _name(step), error)
+            continue
+        # The library reads metadata only from local files; the header is a length and then JSON.
+        metadata = json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]])["__metadata__"]
+        require_known_format(int(metadata["format_version"]), str(run / _name(step)))
+        groups: Groups = {}
+        for key, value in tensors.items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = value
+        return groups, json.loads(metadata["record"])
+    return None
+
+
+def remove_checkpoints(run: Folder, keep: int = 0) -> None:
+    for step in checkpoint_steps(run)[::-1][keep:]:
+        run.delete(_name(step))
+
+
+def _name(step: int) -> str:
+    return f"checkpoint-{step:09d}.safetensors"

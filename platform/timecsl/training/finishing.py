@@ -1,0 +1,54 @@
+"""What is fitted once the weights are final, so that the saved model can name its outputs."""
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+
+from timecsl.config import RunConfig
+from timecsl.data.dataset import Dataset
+from timecsl.data.households import Households
+from timecsl.method import Method
+from timecsl.model import Model
+from timecsl.readout import Readout
+from timecsl.training.randomness import RandomState
+from timecsl.training.validation import spread_windows
+
+FINISHING_STREAM = 2
+FITTED_WINDOWS = 4096
+
+
+def finish_model(method: Method, config: RunConfig, data: Dataset, trained: bool = True) -> Model:
+    model = Model(method, config)
+    if trained and method.offers("finish"):
+        random = RandomState(config.seed, model.device, FINISHING_STREAM)
+        sampler = data.sampler("train", config, method.needs(), model.device)
+        with random.as_default():
+            method.finish(lambda rows: sampler.draw(rows, random.data))
+        method.eval()
+    if isinstance(data, Households):
+        if not method.offers("separate"):
+            model.head = _fit_readout(model, data) if model.encodes else None
+        elif not method.names_appliances:
+            model.output_order = _match_outputs(model, data)
+    return model
+
+
+def _fit_readout(model: Model, data: Households) -> Readout:
+    split = data.splits["train"]
+    rows = spread_windows(split, data.info.shape[-1], FITTED_WINDOWS)
+    codes = model.encode(split.aggregate_kw[rows], model.hours(split.steps[rows[:, 0]]))
+    curves, known = split.sources_kw[:, rows].transpose(1, 0, 2), split.known[:, rows].all(axis=2).T
+    return Readout.fit(torch.tensor(codes), torch.tensor(curves), torch.tensor(known)).to(model.device)
+
+
+def _match_outputs(model: Model, data: Households) -> tuple[int, ...]:
+    """Give each appliance the output that has the least squared error on the validation split."""
+    split = data.splits["validation"]
+    rows = spread_windows(split, data.info.shape[-1], FITTED_WINDOWS)
+    outputs = model.in_chunks(lambda x, _: model.method.separate(x), split.aggregate_kw[rows][:, None])
+    outputs = outputs.clip(min=0).transpose(1, 0, 2)
+    cost = [
+        (np.square(outputs - curves[rows]) * known[rows]).sum(axis=(1, 2))
+        for curves, known in zip(split.sources_kw, split.known, strict=True)
+    ]
+    return tuple(linear_sum_assignment(np.array(cost))[1].tolist())
