@@ -95,7 +95,7 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def decode(self, z: Tensor) -> Tensor:
-        """Optional. Codes to parts (B, P, *shape) that sum to the observation; P = n for slot decoders."""
+        """Optional. Codes to P parts that sum to the observation: (B, P, T) for power, else (B, P, *shape)."""
         raise NotImplementedError
 
     def prior(self) -> Mixture:

@@ -76,12 +76,12 @@ class Model:
         return codes + std * np.random.default_rng(sample_seed).standard_normal(codes.shape, np.float32)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        """Codes to parts (N, P, *shape) that sum to the observation."""
+        """Codes to parts that sum to the observation: (N, P, T) for power, one for each slot."""
         decode = self._ability("decode")
         return self.in_chunks(lambda z, _: decode(z), codes)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
-        """Decode draws from the learned prior (the paper's Algorithm 1) into parts (count, P, *shape)."""
+        """Decode draws from the learned prior (the paper's Algorithm 1) into parts, as `decode` does."""
         weights, means, covariances = (t.detach().double().cpu().numpy() for t in self._ability("prior")())
         rng = np.random.default_rng(seed)
         components = rng.choice(len(weights), count, p=weights / weights.sum())

@@ -15,7 +15,6 @@ from timecsl.evaluation.config import EvaluateConfig
 from timecsl.metrics.catalog import GROUPS
 from timecsl.results import Entry, SweepResults
 from timecsl.run import Outcome, Run
-from timecsl.stored_scores import scores_key
 
 TABLE_INTERVAL_S = 2.0
 RESTARTS = 3
@@ -49,21 +48,20 @@ class Aggregator:
         self._next_table = 0.0
         self._table_is_due = False
 
-    async def planned(self, entries: list[Entry]) -> None:
-        self.results.entries |= {entry.run_id: entry for entry in entries}
-
     async def needs_references(self, name: str, ticket: bytes, materials: list[ray.ObjectRef]) -> None:
         if not self.results.folder.has(name):
             self._start(self._task("store_references", ticket, materials[0], self.results.folder, name))
 
     async def finished(
-        self, run_id: str, outcome: Outcome, ticket: bytes, materials: list[ray.ObjectRef]
+        self, entry: Entry, outcome: Outcome, ticket: bytes, materials: list[ray.ObjectRef]
     ) -> None:
-        self.results.outcomes[run_id] = outcome
-        self._start(self._score_run(run_id, outcome, ticket, materials[0]))
+        self.results.entries[entry.run_id] = entry  # a searcher plans runs as it goes
+        self.results.outcomes[entry.run_id] = outcome
+        self._start(self._score_run(entry.run_id, outcome, ticket, materials[0]))
 
-    async def close(self) -> tuple[SweepResults, list[str]]:
+    async def close(self, entries: dict[str, Entry]) -> tuple[SweepResults, list[str]]:
         """Finish scoring, compare seeds and write the tables. Also return what could not be scored."""
+        self.results.entries = entries
         for _ in range(self._turns_after_training):
             self._turns.release()
         await asyncio.gather(*self._work)
@@ -129,22 +127,20 @@ class AggregatorHandle:
     """The driver's side. If the actor dies, a new one hears the whole story again."""
 
     def __init__(self, results: SweepResults, config: EvaluateConfig, spare_cpus: int, all_cpus: int) -> None:
-        self._arguments = (SweepResults(results.folder, scores_key(config), {}), config, spare_cpus, all_cpus)
+        self._plan = results
+        self._arguments = (results, config, spare_cpus, all_cpus)
         self._story: list[tuple[str, tuple]] = []
         self._conditions: set[str] = set()
         self._start()
 
-    def planned(self, runs: list[Run], materials: dict[str, ray.ObjectRef]) -> None:
-        entries = [Entry.of(run) for run in runs]
-        self._tell("planned", entries)
-        for run, entry in zip(runs, entries, strict=True):
-            if entry.condition_id not in self._conditions:
-                self._conditions.add(entry.condition_id)
-                name = self._arguments[0].references_file(entry)
-                self._tell("needs_references", name, run, [materials[run.materials_key]])
+    def planned(self, run: Run, materials: ray.ObjectRef) -> None:
+        entry = self._plan.entries[run.id]
+        if entry.condition_id not in self._conditions:
+            self._conditions.add(entry.condition_id)
+            self._tell("needs_references", self._plan.references_file(entry), run, [materials])
 
     def finished(self, run: Run, outcome: Outcome, materials: ray.ObjectRef) -> None:
-        self._tell("finished", run.id, outcome, run, [materials])
+        self._tell("finished", self._plan.entries[run.id], outcome, run, [materials])
 
     def close(self) -> tuple[SweepResults, list[str]]:
         for _ in range(RESTARTS):
@@ -160,7 +156,7 @@ class AggregatorHandle:
     def _close(self) -> tuple[SweepResults, list[str]]:
         ray.get(self._unanswered)  # an async actor does not promise to take calls in order
         try:
-            return ray.get(self._actor.close.remote())
+            return ray.get(self._actor.close.remote(self._plan.entries))
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
 

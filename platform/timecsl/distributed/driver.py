@@ -1,13 +1,16 @@
 """A sweep from start to end: plan, train what is missing, score, and say what went wrong."""
 
+import logging
 import signal
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import ray
 from ray.tune.experiment import Trial
 
+from timecsl.data.catalog import Catalog
 from timecsl.distributed import search
 from timecsl.distributed.aggregator import AggregatorHandle
 from timecsl.distributed.nodes import cluster_capacity, local_capacity, require_shared_output
@@ -27,15 +30,19 @@ from timecsl.stored_scores import scores_key
 from timecsl.sweep_config import Spec
 from timecsl.training.checkpoints import remove_checkpoints
 
+log = logging.getLogger(__name__)
+
 RESUME = "Finished runs are kept. To resume, run the same command again."
 
 
-def plan_sweep(spec: Spec, folder: Folder, capacity: Capacity) -> tuple[Planner, list[Run]]:
+def plan_sweep(
+    spec: Spec, folder: Folder, capacity: Capacity, catalog: Catalog | None = None
+) -> tuple[Planner, list[Run]]:
     """Every run, checked. Under Optuna these are only examples, which show that the space is valid."""
     sweep = spec.sweep
     if sweep.search.algorithm == "optuna":
         search.require_optuna(sweep)
-    planner = Planner(folder / "runs", capacity.default_size(sweep.resources))
+    planner = Planner(folder / "runs", capacity.default_size(sweep.resources), catalog)
     runs = planner.plan_all(spec.points(search.random_samples(sweep.search)))
     if sweep.search.scheduler and any(run.config.train.workers > 1 for run in runs):
         raise ConfigError("search.scheduler needs train.workers=1.")
@@ -43,13 +50,21 @@ def plan_sweep(spec: Spec, folder: Folder, capacity: Capacity) -> tuple[Planner,
     return planner, runs
 
 
-def run_sweep(spec: Spec, folder: Folder, address: str | None, show_progress: bool) -> SweepResults:
+def run_sweep(
+    spec: Spec,
+    folder: Folder,
+    address: str | None,
+    show_progress: bool,
+    *,
+    catalog: Catalog | None = None,
+    on_start: Callable[[], None] = lambda: None,
+) -> SweepResults:
     resources = spec.sweep.resources
     with ExitStack() as stack:
         if on_cluster := has_cluster(address):
             stack.enter_context(existing_ray(address))
         capacity = cluster_capacity() if on_cluster else local_capacity()
-        planner, runs = plan_sweep(spec, folder, capacity)
+        planner, runs = plan_sweep(spec, folder, capacity, catalog)
         if folder.has("run.json"):
             raise StoreError(f"{folder} holds a single run. Choose another --out for the sweep.")
         if on_cluster:
@@ -65,6 +80,7 @@ def run_sweep(spec: Spec, folder: Folder, address: str | None, show_progress: bo
                     session.enter_context(local_ray(*capacity.totals(resources), dashboard=nested))
                     session.enter_context(on_stop_signals(signal.default_int_handler))  # Ray replaces TERM's
                 session.enter_context(sent_by_value(runs))
+                on_start()
                 results, problems = driver.run(show_progress)
         except KeyboardInterrupt:
             results = SweepResults.read(folder)
@@ -73,12 +89,25 @@ def run_sweep(spec: Spec, folder: Folder, address: str | None, show_progress: bo
             raise IncompleteError(
                 f"The sweep was interrupted. {_failures(results)}{RESUME}", results.table()
             ) from None
+        _leave_report(results)
     statuses = {outcome.status for outcome in results.outcomes.values()}
     if problems or "failed" in statuses or "done" not in statuses:
         unscored = "".join(f"Scoring failed: {problem}\n" for problem in dict.fromkeys(problems))
         advice = RESUME if problems or "failed" in statuses else "No run finished; try a lower train.lr."
         raise IncompleteError(f"{_failures(results)}{unscored}{advice}", results.table())
     return results
+
+
+def _leave_report(results: SweepResults) -> None:
+    """The results are stored by now, and no fault in the report may hide them from the caller."""
+    try:
+        from timecsl.report.writing import save_report
+
+        save_report(results)
+    except Exception as error:
+        log.warning(
+            "The results are saved, but their report failed: %r. `timecsl report` tries again.", error
+        )
 
 
 def _failures(results: SweepResults) -> str:
@@ -123,7 +152,8 @@ class _Driver:
         steps = sum(run.config.train.steps for run in self.missing)
         self.progress = ProgressDisplay(steps, len(self.examples), show_progress)
         try:
-            self._announce(list(self.runs.values()))
+            for run in self.runs.values():
+                self.aggregator.planned(run, self._materials(run))
             for run_id, outcome in self.outcomes.items():
                 self.aggregator.finished(self.runs[run_id], outcome, self._materials(self.runs[run_id]))
             with self.progress:
@@ -168,15 +198,12 @@ class _Driver:
         if run.id not in self.runs:
             self.runs[run.id], self.plan.entries[run.id] = run, Entry.of(run)
             self.plan.save_plan()
-            self._announce([run])
+            self.aggregator.planned(run, self._materials(run))
         elif (
             run.id not in self.outcomes
         ):  # suggested again while it trains: two trials must not share a folder
             return dict(EMPTY_TRIAL)
         return self._trial(plan_packs([run], self.layout)[0])
-
-    def _announce(self, runs: list[Run]) -> None:
-        self.aggregator.planned(runs, {run.materials_key: self._materials(run) for run in runs})
 
     def _materials(self, run: Run) -> ray.ObjectRef:
         if run.materials_key not in self.materials:

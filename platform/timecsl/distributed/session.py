@@ -15,7 +15,6 @@ from ray._private import ray_constants
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
 from timecsl.errors import TimeCSLError
-from timecsl.registry import is_users_own, method_modules
 from timecsl.run import Run
 
 LOOPBACK_ENVIRONMENT = {
@@ -23,6 +22,13 @@ LOOPBACK_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
     "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
+}
+WORKER_POOL_ENVIRONMENT = {
+    # Workers started ahead of time would lack our environment, and never be used.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    # A scoring worker takes seconds to import its libraries, so it waits for the next finished run.
+    "RAY_idle_worker_killing_time_threshold_ms": "3600000",
 }
 
 
@@ -72,9 +78,7 @@ def stand_in_home(home: Path) -> Iterator[None]:
 def local_ray(cpus: int, gpus: int, dashboard: bool = False) -> Iterator[None]:
     # Workers keep the real home, for credentials and caches.
     workers = {"env_vars": {"HOME": str(Path.home())}}
-    # Ray's own choice of idle workers would not have that environment, and so would never be used.
-    quiet = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
-    with loopback_only() as home, environment(quiet):
+    with loopback_only() as home, environment(WORKER_POOL_ENVIRONMENT):
         try:
             with stand_in_home(home):
                 ray.init(
@@ -117,6 +121,8 @@ def existing_ray(address: str | None) -> Iterator[None]:
 @contextmanager
 def sent_by_value(runs: list[Run]) -> Iterator[None]:
     """Workers may not have the user's own files, so methods defined there travel with their code."""
+    from timecsl.registry import is_users_own, method_modules  # torch, which following a job does not need
+
     methods = {run.method for run in runs}
     modules = {module for method in methods for module in method_modules(method) if is_users_own(module)}
     for module in modules:

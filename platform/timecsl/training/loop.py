@@ -13,6 +13,7 @@ from timecsl.provenance import provenance
 from timecsl.rows import worker_rank_and_count
 from timecsl.run import Materials, Outcome, Run, Status
 from timecsl.saved_model import build_method, save_model
+from timecsl.training.allocator import keep_freed_memory
 from timecsl.training.checkpoints import latest_checkpoint, remove_checkpoints, save_checkpoint
 from timecsl.training.finishing import finish_model
 from timecsl.training.randomness import RandomState
@@ -41,6 +42,7 @@ class Trainer:
     def __init__(
         self, run: Run, materials: Materials, device: torch.device, compile_loss: bool = False
     ) -> None:
+        keep_freed_memory()
         self.run = run
         self.data = materials.data
         self.config = run.config.train

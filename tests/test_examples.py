@@ -1,0 +1,107 @@
+import ipaddress
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+from nbclient import NotebookClient
+
+from support import ROOT, TINY, arguments, timecsl
+
+EXAMPLES = ROOT / "examples"
+# Only loopback exists in here, so a fault in the product could still reach nothing.
+PRIVATE_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def run_example(name, folder, *words, under=()):
+    command = [*under, sys.executable, EXAMPLES / name, *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def script_sweep(tmp_path_factory):
+    """The example's folder and output, and its processes' network calls where they can be traced."""
+    folder = tmp_path_factory.mktemp("script")
+    tracer = ["strace", "-f", "--seccomp-bpf", "-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-s", "0"]
+    under = [*PRIVATE_NETWORK, *tracer, "-o", folder / "calls"]
+    if not shutil.which("unshare") or subprocess.run([*under, "true"], capture_output=True).returncode:
+        under = []
+    keys = TINY | {"evaluate.metrics": "default", "evaluate.windows": 200}
+    output = run_example("sweep_from_python.py", folder, *arguments(keys), under=under)
+    return folder, output, (folder / "calls").read_text() if under else None
+
+
+def test_a_sweep_runs_from_a_script(script_sweep):
+    folder, output, _ = script_sweep
+    out = folder / "runs/correlation"
+    table = pd.read_csv(out / "results.csv")
+    assert table["data.sigma"].tolist() == [0.3, 0.3, float("inf"), float("inf")]
+    assert (
+        table[["mae_w", "rmse_w", "f1", "slot_mcc_strong", "slot_dci", "slot_rmig", "slot_tds"]]
+        .notna()
+        .all()
+        .all()
+    )
+    assert table["mae_w_correlated"].notna().tolist() == [True, True, False, False]
+    assert f"{table['mae_w'][:2].mean():.3f}"[:-1] in output
+    references = pd.read_csv(out / "references.csv").groupby("reference").mean(numeric_only=True)
+    assert references["slot_dci"]["untrained"] < 0.2 and references["slot_dci"]["oracle"] > 0.8
+    assert pd.read_csv(out / "seed_pairs.csv")["seed_mcc_strong"].between(0, 1).tolist() == [True, True]
+    assert (out / "report.html").exists()
+
+
+def test_a_local_ray_stays_on_loopback(script_sweep):
+    calls = script_sweep[2]
+    if calls is None:
+        pytest.skip("needs strace, ip and a private network namespace")
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
+    assert "127.0.0.1" in addresses
+    parsed = (ipaddress.ip_address(address.removeprefix("::ffff:")) for address in addresses)
+    assert [address for address in parsed if not address.is_loopback] == []
+
+
+def test_a_sweep_runs_from_a_notebook_with_a_method_defined_there(tmp_path):
+    notebook = nbformat.read(EXAMPLES / "sweep_in_a_notebook.ipynb", as_version=4)
+    definition = (ROOT / "tests/probe_method.py").read_text()
+    keys = TINY | {"supervision": "sources", "resources.cpus": 1, "seeds": 1}
+    notebook.cells[1].source = f"""{definition}
+class ProbeConfigWithDecoder(ProbeConfig):
+    decoder: str = "relu"
+Probe.Config = ProbeConfigWithDecoder
+overrides = {keys!r} | {{"method.name": Probe}}"""
+    notebook.cells.append(nbformat.v4.new_code_cell("print(type(results).__name__, list(results['status']))"))
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    assert notebook.cells[-1].outputs[0].text == "DataFrame ['done', 'done']\n"
+
+
+def test_own_data(tmp_path):
+    output = run_example("own_data.py", tmp_path, *arguments(TINY))
+    assert re.findall(r"^(\w+) +[\d.]+$", output, re.MULTILINE) == ["fridge", "washer", "kettle", "rest"]
+
+
+def test_scoring_own_codes_tells_separate_slots_from_mixed_ones(tmp_path):
+    weak, gap, mixed_weak, mixed_gap = map(
+        float, re.findall(r"\d\.\d\d", run_example("score_own_codes.py", tmp_path))
+    )
+    assert min(weak, mixed_weak) > 0.9
+    assert gap > 0.8 > 0.2 > mixed_gap
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["quickstart", "train.stpes=1"], "Unknown key 'train.stpes'. Did you mean 'train.steps'?"),
+        (["quickstart", "resources.cpus=9999"], "resources.cpus asks for 9999"),
+        (["absent.yaml"], "No spec file or shipped sweep 'absent.yaml'"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_starts_nothing(tmp_path, words, message):
+    done = timecsl("sweep", *words, cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"error: {message}") and done.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
