@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from kitti_files import write_videos
 from support import CPU, TINY, assert_same_weights, plan, train_pack
 from timecsl.registry import find_method, installed_methods
 from timecsl.saved_model import load_model
@@ -13,9 +14,19 @@ from timecsl.training.loop import Trainer
 KEYS = TINY | {"train.checkpoint_every": 3, "train.keep": "last"}
 
 
-def data_keys(kind, tmp_path_factory):
-    assert kind == "power"
-    return {}
+def data_keys(kind, supervision, tmp_path_factory):
+    if kind == "image":
+        videos = write_videos(tmp_path_factory.mktemp("videos"), frames=8)
+        return {"data.name": "kitti", "data.path": videos}
+    name = "theorem" if supervision == "pairs" else "causal"
+    return {"data.name": name, "data.samples": 1024} if kind == "vector" else {}
+
+
+def applies(method, supervision, kind):
+    """Only power data has appliance curves and labels, and images have no slots for a pair to share."""
+    if kind == "vector" and "pairs" in method.supervisions:
+        return supervision == "pairs"
+    return kind == "power" or supervision == "none"
 
 
 CASES = [
@@ -23,7 +34,7 @@ CASES = [
     for name in sorted(installed_methods())
     for kind in find_method(name).data_kinds
     for supervision in find_method(name).supervisions
-    if kind == "power" or supervision == find_method(name).supervisions[-1]
+    if applies(find_method(name), supervision, kind)
 ]
 
 
@@ -31,7 +42,8 @@ CASES = [
 def case(request, tmp_path_factory):
     """A spec's keys, and one run of it trained alone."""
     name, supervision, kind = request.param
-    keys = KEYS | {"method.name": name, "supervision": supervision} | data_keys(kind, tmp_path_factory)
+    keys = KEYS | {"method.name": name, "supervision": supervision}
+    keys |= data_keys(kind, supervision, tmp_path_factory)
     (run,), materials = plan(tmp_path_factory.mktemp("alone"), keys)
     trainer = Trainer(run, materials, CPU)
     while trainer.outcome is None:

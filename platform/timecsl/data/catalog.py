@@ -10,6 +10,8 @@ import pandas as pd
 from timecsl.data.config import CORRELATION_KEYS, DataConfig
 from timecsl.data.dataset import Dataset
 from timecsl.data.households import Households
+from timecsl.data.kitti import kitti_masks
+from timecsl.data.mixed_vectors import VECTOR_SETS
 from timecsl.data.read_options import ReadOptions
 from timecsl.data.readers import default_appliances, duplicated_recordings, read_recordings
 from timecsl.data.recording import Recording
@@ -32,6 +34,7 @@ class Catalog:
         self._builders: dict[str, Callable[[DataConfig], Dataset]] = dict.fromkeys(
             ("simulated", "files", *SYNTHETIC_SETS), self._households
         )
+        self._builders |= VECTOR_SETS | {"kitti": kitti_masks}
 
     def complete(self, keys: dict[str, Any]) -> dict[str, Any]:
         """Add what the data set's name implies, and turn its source into text that can be stored."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
+from timecsl.data.factor_options import FactorOptions
 from timecsl.data.read_options import ReadOptions
 
 Scenario = Literal["last-two", "none", "washer-dryer", "dryer-oven", "random-pair", "one-to-two"]
@@ -13,7 +14,7 @@ Scenario = Literal["last-two", "none", "washer-dryer", "dryer-oven", "random-pai
 CORRELATION_KEYS = frozenset({"sigma", "correlation", "correlation_seed", "alpha"})
 
 
-class DataConfig(ReadOptions):
+class DataConfig(FactorOptions, ReadOptions):
     name: str = Field("simulated", description="Which data set; `files` whenever only `data.path` is given.")
     path: str | None = Field(None, description="A table, a folder of houses, or a public data set's folder.")
     window: int = Field(256, ge=8, le=8192, description="Steps in a window.")

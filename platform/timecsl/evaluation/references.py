@@ -8,8 +8,10 @@ import numpy as np
 from timecsl.config import RunConfig
 from timecsl.data.dataset import Dataset
 from timecsl.data.households import Households
+from timecsl.data.sequences import Sequences
 from timecsl.evaluation import separation
 from timecsl.evaluation.config import EvaluateConfig
+from timecsl.evaluation.factors import linear_ica_scores
 from timecsl.evaluation.guard import Part, score_parts
 from timecsl.evaluation.power import ERRORS, CodeScorer, Names, distributions
 from timecsl.evaluation.scores import Scores
@@ -22,6 +24,8 @@ Predictor = Callable[[np.ndarray], np.ndarray]  # from the true curves (..., K, 
 
 def reference_scores(data: Dataset, run: RunConfig, config: EvaluateConfig) -> dict[str, Scores]:
     """The `zero`, `mean` and `oracle` rows. Like a model's, their curves stay within the meter's reading."""
+    if isinstance(data, Sequences) and data.info.kind == "vector":
+        return {"linear-ica": linear_ica_scores(data, config)}
     if not isinstance(data, Households):
         return {}
     train = data.splits["train"]

@@ -6,6 +6,7 @@ from timecsl.config import RunConfig
 from timecsl.data.batch import DataKind
 from timecsl.data.dataset import Dataset
 from timecsl.evaluation.config import EvaluateConfig
+from timecsl.evaluation.factors import score_factors
 from timecsl.evaluation.guard import guarded
 from timecsl.evaluation.power import score_power
 from timecsl.evaluation.scores import Scores
@@ -13,7 +14,11 @@ from timecsl.metrics import GROUPS
 from timecsl.model import Model
 
 # Each takes `score_model`'s arguments. A new kind of data set adds its own here.
-SCORERS: dict[DataKind, Callable[..., Scores]] = {"power": score_power}
+SCORERS: dict[DataKind, Callable[..., Scores]] = {
+    "power": score_power,
+    "vector": score_factors,
+    "image": score_factors,
+}
 
 
 def score_model(model: Model, data: Dataset, run: RunConfig, config: EvaluateConfig) -> Scores:
