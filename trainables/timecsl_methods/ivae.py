@@ -1,0 +1,47 @@
+"""iVAE: Khemakhem et al. 2020, "Variational autoencoders and nonlinear ICA: a unifying framework"."""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from timecsl.data.batch import Batch, DataInfo, Needs
+from timecsl.errors import DataError
+from timecsl.schema import Supervision
+from timecsl_methods.layers import vae
+from timecsl_methods.layers.baseline import Sizes
+from timecsl_methods.layers.codecs import mlp
+
+
+class IVae(vae.Vae):
+    """A VAE whose prior's variances depend on an observed variable: the segment, or the hour of the day."""
+
+    data_kinds = ("power", "vector")
+    sizes: ClassVar[Sizes] = {
+        "tiny": vae.TINY_VAE,
+        "full": {"method.depth": 3, "train.steps": 70000, "train.batch_size": 256, "train.lr": 1e-3},
+    }
+
+    def __init__(self, config: vae.VaeConfig, data: DataInfo, supervision: Supervision) -> None:
+        super().__init__(config, data, supervision)
+        self.prior_log_variance = mlp(data.aux_classes, config.width, 1, self.latents)
+        self.condition = mlp(2 * self.latents + data.aux_classes, config.width, 1, 2 * self.latents)
+        self.one_hot = nn.Buffer(torch.eye(data.aux_classes), persistent=False)
+
+    def needs(self) -> Needs:
+        return Needs(aux=True)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        """The negative ELBO, in nats an observation."""
+        mean, log_variance = self.posterior(batch.x, batch.aux)
+        prior_log_variance = self.prior_log_variance(self.one_hot[batch.aux]).float()
+        return {
+            "likelihood": self.reconstruction(vae.sample(mean, log_variance), batch.clean),
+            "kl": vae.gaussian_kl(mean, log_variance, torch.zeros_like(mean), prior_log_variance).mean(),
+        } | self.support_term(mean)
+
+    def posterior(self, x: Tensor, aux: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        if aux is None:
+            raise DataError("ivae encodes an observation together with its auxiliary variable. Pass `aux`.")
+        features = self.encoder(x)
+        return vae.split_gaussian(features + self.condition(torch.cat([features, self.one_hot[aux]], dim=1)))
