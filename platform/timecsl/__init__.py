@@ -3,10 +3,20 @@
 import importlib
 from types import ModuleType
 
-from timecsl.api import evaluate, load, sweep, train
+from timecsl.api import evaluate, job, load, submit, sweep, train, write_report
 from timecsl.errors import IncompleteError, TimeCSLError
 
-__all__ = ["IncompleteError", "TimeCSLError", "evaluate", "load", "sweep", "train"]
+__all__ = [
+    "IncompleteError",
+    "TimeCSLError",
+    "evaluate",
+    "job",
+    "load",
+    "submit",
+    "sweep",
+    "train",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,14 +1,17 @@
 """The Python calls. The command line is a thin layer over these."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from timecsl.errors import ConfigError
 from timecsl.spec import SpecSource
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from timecsl.distributed.jobs import Job
     from timecsl.metrics.result import Scores
     from timecsl.model import Model
     from timecsl.registry import MethodReference
@@ -41,6 +44,39 @@ def sweep(
     return run_sweep(parsed, Folder.at(out), address, progress).table()
 
 
+def submit(
+    spec: SpecSource,
+    overrides: Overrides = None,
+    *,
+    address: str | None = None,
+    out: Location | None = None,
+    data_on_cluster: bool = False,
+) -> "Job":
+    """Send a sweep, with its methods and data, to the cluster whose dashboard is at `address`.
+
+    It returns once the cluster has accepted the sweep. `out` is a name in the cluster's results folder,
+    a full path there or an s3:// address; the default is the spec's name. Submitting again resumes.
+    """
+    from timecsl.sweep_config import Spec
+
+    parsed = Spec.read(spec, overrides)
+    if not out:
+        if not isinstance(spec, str | os.PathLike):
+            raise ConfigError("This spec has no name, so give `out`.")
+        out = Path(spec).stem
+
+    from timecsl.distributed.jobs import Cluster
+
+    return Cluster(address).submit(parsed, str(out), data_on_cluster)
+
+
+def job(job_id: str | None = None, *, address: str | None = None) -> "Job":
+    """Find a submitted sweep again, by default the newest."""
+    from timecsl.distributed.jobs import Cluster
+
+    return Cluster(address).job(job_id)
+
+
 def plan(spec: SpecSource, overrides: Overrides = None, *, out: Location) -> list[str]:
     """Check a sweep as `sweep` would on this machine, and describe each run. Nothing trains or is written."""
     from timecsl.distributed.driver import plan_sweep
@@ -66,6 +102,21 @@ def train(
     from timecsl.sweep_config import Spec
 
     return train_one(Spec.read(spec, overrides), Folder.at(out), progress)[2]
+
+
+def write_report(sweep: Location, *, pdf: bool = False, show: Sequence[str] = ()) -> str:
+    """Write a sweep's `report.html`, with its tables and figures under `report/`, and return where it is.
+
+    The sweep may be unfinished. `pdf` also saves the figures as PDF. `show` picks the settings that the
+    figures draw, such as `["timecsl,data.sigma=0.3", "tdrl"]`; the tables always hold all of them.
+    """
+    from timecsl.results import SweepResults
+
+    results = SweepResults.read(sweep)
+
+    from timecsl.report.writing import save_report
+
+    return save_report(results, pdf, [show] if isinstance(show, str) else show)
 
 
 def load(run: Location, *, method: "MethodReference | None" = None, device: str = "cpu") -> "Model":

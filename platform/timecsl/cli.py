@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from timecsl import cluster_cli
 from timecsl.errors import ConfigError, IncompleteError, TimeCSLError
 from timecsl.spec import nest, parse_overrides
 
@@ -56,7 +57,23 @@ def _print_sweep(out: str) -> None:
     from timecsl.summary import sweep_summary
 
     results = SweepResults.read(out)
-    print(f"{sweep_summary(results)}\n\nresults.csv, the runs and TensorBoard logs are in {results.folder}")
+    print(sweep_summary(results))
+    print(f"\nreport.html, results.csv, the runs and TensorBoard logs are in {results.folder}")
+
+
+@app.command()
+def report(
+    folder: Annotated[str, Argument(metavar="DIR", help="A sweep's folder or s3:// address.")],
+    pdf: Annotated[bool, Option("--pdf", help="Save the figures as PDF too.")] = False,
+    show: Annotated[
+        list[str] | None, Option(help="Settings to draw, such as timecsl,data.sigma=0.3. Repeat it for more.")
+    ] = None,
+) -> None:
+    """Write a sweep's report.html, with tables as Markdown and LaTeX. The sweep may be unfinished."""
+    from timecsl import api
+
+    page = api.write_report(folder, pdf=pdf, show=show or ())
+    print(f"{page}\nThe tables as Markdown and LaTeX, and the figures, are beside it in report/.")
 
 
 @app.command()
@@ -192,6 +209,9 @@ def methods() -> None:
         summary = (method.__doc__ or "").strip().partition("\n")[0]
         rows.append([name, ", ".join(method.supervisions), ", ".join(method.data_kinds), summary])
     print("\n".join(aligned(rows, left=4)))
+
+
+cluster_cli.register(app)
 
 
 def main() -> None:

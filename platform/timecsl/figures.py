@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from timecsl.data.batch import DataInfo
 from timecsl.errors import ConfigError
 from timecsl.store import Folder
+
+if TYPE_CHECKING:
+    from timecsl.data.batch import DataInfo
 
 
 def plain_text(name: str) -> str:
@@ -48,10 +51,10 @@ def example_figure(arrays: Mapping[str, np.ndarray], names: Sequence[str], perio
     return figure
 
 
-def example_png(arrays: Mapping[str, np.ndarray], info: DataInfo) -> bytes | None:
+def example_png(arrays: Mapping[str, np.ndarray], info: "DataInfo") -> bytes | None:
     if "example_aggregate_w" not in arrays or info.period_s is None:
         return None
-    return _image(example_figure(arrays, info.sources, info.period_s), "png", dpi=90)
+    return image_bytes(example_figure(arrays, info.sources, info.period_s), "png", dpi=90)
 
 
 def require_image_format(path: Path) -> None:
@@ -87,10 +90,10 @@ def save_meter_plot(power_w: pd.DataFrame, period_s: float, path: Path) -> None:
     for axes in (top, bottom):
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     figure.legend(*top.get_legend_handles_labels(), loc="outside right upper", frameon=False)
-    Folder.at(path.parent).write(path.name, _image(figure, path.suffix[1:].lower(), dpi=120))
+    Folder.at(path.parent).write(path.name, image_bytes(figure, path.suffix[1:].lower(), dpi=120))
 
 
-def _image(figure: Figure, kind: str, dpi: int) -> bytes:
+def image_bytes(figure: Figure, kind: str, dpi: int) -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format=kind, dpi=dpi)
     return content.getvalue()

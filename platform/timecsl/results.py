@@ -12,7 +12,6 @@ import pandas as pd
 
 from timecsl.csv_text import to_csv
 from timecsl.errors import StoreError
-from timecsl.metrics.catalog import describe
 from timecsl.metrics.result import Scores
 from timecsl.run import Outcome, Run, short_hash
 from timecsl.store import Folder
@@ -149,11 +148,6 @@ class SweepResults:
 
     def _rows(self, name: str) -> list[Row]:
         return self.folder.read_record(name)["rows"] if self.folder.has(name) else []
-
-
-def score_columns(table: pd.DataFrame) -> list[str]:
-    """The columns that hold means over appliances."""
-    return [name for name in table.columns if describe(name) and "/" not in name]
 
 
 def _cells(entry: Entry) -> Row:

@@ -1,0 +1,134 @@
+"""The report's account of the sweep itself: what ran, on what, and what went wrong."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from timecsl.metrics.catalog import describe
+from timecsl.metrics.result import Scores
+from timecsl.report.document import Cell, Group, Table
+from timecsl.report.study import Condition, Study, grouped
+from timecsl.report.wording import title, value_text
+from timecsl.results import SweepResults
+
+LONGEST_REASON = 400
+STATUS_WORDS = {"unscored": "trained but not scored", "pending": "not finished"}
+
+
+def summary(study: Study) -> list[str]:
+    counts = _status_counts(study)
+    states = ", ".join(f"{count:,} {STATUS_WORDS.get(status, status)}" for status, count in counts.items())
+    lines = [f"Settings: {len(study.settings):,}. Runs: {counts.total():,} ({states})."]
+    if splits := _distinct(scores.settings.get("split") for scores in study.results.scores.values()):
+        lines[0] += f" Scores are on the {splits} split."
+    records = [condition.record for condition in study.conditions if condition.record]
+    if records:
+        hardware = (record.get("hardware", {}) for record in records)
+        devices = _distinct(found.get("gpu") or found.get("cpu") for found in hardware) or "unknown hardware"
+        versions = _distinct(record.get("code_version") for record in records)
+        lines.append(f"The first run of each block trained on {devices}, with timecsl {versions}.")
+    return lines
+
+
+def warnings(study: Study) -> list[str]:
+    counts, found = _status_counts(study), []
+    if waiting := counts["pending"] + counts["unscored"]:
+        found.append(f"This sweep is unfinished. Runs that have no scores yet: {waiting:,}.")
+    if lost := counts["failed"] + counts["diverged"]:
+        found.append(f"Runs that failed or diverged, and are left out of the means: {lost:,}.")
+    return found
+
+
+def problem_table(study: Study) -> Table | None:
+    rows = []
+    for setting in study.settings:
+        problems = [
+            (problem, entry.columns["seed"])
+            for entry in setting.entries
+            for problem in run_problems(study.results, entry.run_id)
+        ]
+        for alike in grouped(problems, lambda found: found[0]):
+            status, reason = alike[0][0]
+            seeds = ", ".join(str(seed) for _, seed in alike)
+            label = setting.label(setting.keys)
+            rows.append([Cell(label), Cell(seeds), Cell(status, "problem"), Cell(_short(reason))])
+    note = "A flagged run looks collapsed. It still counts in the means."
+    headers = ["Setting", "Seeds", "Status", "Reason"]
+    return Table("Failed and flagged runs", note, headers, [Group("", rows)], 4) if rows else None
+
+
+def run_problems(results: SweepResults, run_id: str) -> Iterator[tuple[str, str]]:
+    outcome, scores = results.outcomes.get(run_id), results.scores.get(run_id)
+    if outcome and outcome.status in ("failed", "diverged"):
+        yield outcome.status, outcome.reason
+    elif outcome and outcome.status == "done" and outcome.reason:
+        yield "unscored", outcome.reason
+    for flag in scores.flags if scores else ():
+        yield "flagged", flag
+
+
+def undefined_table(study: Study) -> Table | None:
+    names: dict[str, dict[str, None]] = {}
+    runs: Counter[str] = Counter()
+    for scores in study.results.scores.values():
+        runs.update(set(scores.reasons.values()))
+        for name, reason in scores.reasons.items():
+            names.setdefault(reason, {})[name] = None
+    rows = [
+        [Cell(_short(reason)), Cell(_short(", ".join(names[reason]))), Cell(f"{runs[reason]:,}")]
+        for reason in names
+    ]
+    headers = ["Reason", "Scores", "Runs"]
+    return Table("Undefined scores", "Why cells are empty.", headers, [Group("", rows)], 2) if rows else None
+
+
+def data_table(study: Study) -> Table | None:
+    rows = []
+    for condition in study.conditions:
+        if condition.record:
+            data = condition.record["config"]["data"]
+            source = ", ".join(str(data[key]) for key in ("name", "path") if data.get(key))
+            rows.append(
+                [Cell(study.data_title([condition]) or "all"), Cell(source), Cell(_facts(study, condition))]
+            )
+    note = "Every other key is in each run's run.json."
+    return Table("Data", note, ["Block", "Source", "Details"], [Group("", rows)], 3) if rows else None
+
+
+def _facts(study: Study, condition: Condition) -> str:
+    scored = (
+        study.results.scores[entry.run_id] for setting in condition.settings for entry in setting.scored
+    )
+    appliances = next(scored, Scores()).settings.get("appliances")
+    if not appliances:
+        return ""
+    data = condition.record["config"]["data"]
+    facts = [value_text(appliances), f"windows of {data['window']} × {data['period_s']:g} s"]
+    if data["sigma"] != "inf":
+        facts.append(f"σ = {data['sigma']:g} ({data['correlation']})")
+    if data["test_houses"]:
+        facts.append(f"tested on houses {value_text(data['test_houses'])}")
+    return "; ".join(facts)
+
+
+def glossary(study: Study) -> Table | None:
+    metrics = dict.fromkeys(filter(None, map(describe, study.columns)))
+    rows = [[Cell(title(metric.name)), Cell(metric.name), Cell(metric.meaning)] for metric in metrics]
+    note = (
+        "↑ higher is better, ↓ lower is better. The rows zero and mean predict a constant, the floor is the "
+        "block's first model before training, and the ceiling is given the true sources."
+    )
+    headers = ["Score", "Column", "Meaning"]
+    return Table("What the scores mean", note, headers, [Group("", rows)], 3) if rows else None
+
+
+def _status_counts(study: Study) -> Counter[str]:
+    return sum((setting.statuses for setting in study.settings), Counter())
+
+
+def _distinct(values: Iterable[Any]) -> str:
+    return ", ".join(dict.fromkeys(str(value) for value in values if value))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= LONGEST_REASON else text[:LONGEST_REASON] + "…"

@@ -1,0 +1,86 @@
+"""How scores, keys and numbers are written, the same in tables, figures and the terminal."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from timecsl.metrics.catalog import describe
+
+SIGMA = "data.sigma"
+TITLES = {
+    "mae_w": "MAE (W)",
+    "rmse_w": "RMSE (W)",
+    "f1": "F1",
+    "sae": "SAE",
+    "slot_mae_w": "Slot MAE (W)",
+    "slot_mcc_strong": "Slot MCC",
+    "slot_r2": "Slot R²",
+    "slot_dci": "DCI",
+    "slot_rmig": "RMIG",
+    "slot_tds": "TDS",
+    "mcc_strong_out": "Strong MCC",
+    "mcc_weak_out": "Weak MCC",
+    "mig": "MIG",
+    "steps": "Steps",
+    "train_seconds": "Training time (s)",
+    "val_error": "Validation error",
+}
+
+
+def arrow(column: str) -> str:
+    metric = describe(column)
+    return metric.arrow if metric else "↓" if column == "val_error" else ""
+
+
+def title(column: str) -> str:
+    """A column's heading, with its unit and direction. An appliance's column is headed by its name."""
+    name = column.partition("/")[2]
+    if not name:
+        metric = describe(column)
+        name = metric.name if metric else column
+        name = TITLES.get(name, name)
+    return f"{name} {arrow(column)}".rstrip()
+
+
+def number(value: float, column: str, brief: bool = False, sign: str = "") -> str:
+    metric = describe(column)
+    if column in ("steps", "train_seconds"):
+        form = ",.0f" if column == "steps" else ",.1f"
+    elif metric and metric.name.endswith("_w") and abs(value) < 1e5:
+        form = f".{2 - brief}f"
+    elif metric and math.isfinite(metric.range[1]):
+        form = f".{3 - brief}f"
+    else:
+        form = ".3g" if metric else ".4g"
+    return f"{value:{sign}{form}}"
+
+
+def mean_and_sd(values: Collection[float], column: str, brief: bool = False) -> str:
+    if not values:
+        return ""
+    sample = np.fromiter(values, float)
+    spread = sample.std(ddof=1) if len(sample) > 1 else None
+    if spread is None or (column == "steps" and spread == 0):
+        return number(sample.mean(), column, brief)
+    return f"{number(sample.mean(), column, brief)} ± {number(spread, column, brief)}"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(value_text, value)) or "none"
+    return "∞" if value == "inf" else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def key_text(key: str) -> str:
+    return "σ" if key == SIGMA else key.removeprefix("method.").removeprefix("train.")
+
+
+def keys_text(keys: Mapping[str, Any]) -> str:
+    """Such as `timecsl, pairs, σ = 0.3`. Names speak for themselves, and other values need their key."""
+    named = ("method", "supervision", "variant", "data.name")
+    return ", ".join(
+        value_text(value) if key in named else f"{key_text(key)} = {value_text(value)}"
+        for key, value in keys.items()
+    )
