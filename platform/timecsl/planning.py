@@ -36,10 +36,10 @@ class UnsuitableError(ConfigError):
 
 
 class Planner:
-    def __init__(self, parent: Folder, default_size: Size) -> None:
+    def __init__(self, parent: Folder, default_size: Size, catalog: Catalog | None = None) -> None:
         self.parent = parent
         self.default_size = default_size
-        self.catalog = Catalog()
+        self.catalog = catalog or Catalog()
         self.materials: dict[str, Materials] = {}
         self._existing: dict[str, str] | None = None
         self._checked: set[str] = set()
@@ -64,7 +64,7 @@ class Planner:
         return list(runs.values())
 
     def plan(self, point: Point) -> Run:
-        config, method = self._resolve(point.keys)
+        config, method = self.resolve(point.keys)
         self.catalog.missing_ok = config.train.init is not None
         data = self.catalog.dataset(config.data)
         if data.info.kind not in method.data_kinds:
@@ -98,7 +98,7 @@ class Planner:
             swept=swept,
         )
 
-    def _resolve(self, keys: Keys) -> tuple[RunConfig, type[Method]]:
+    def resolve(self, keys: Keys) -> tuple[RunConfig, type[Method]]:
         if keys.get("train.init") is not None:
             keys = _inherited_keys(keys["train.init"], keys) | keys | {"train.init": str(keys["train.init"])}
         reference = keys.get("method.name", "timecsl")

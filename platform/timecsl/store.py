@@ -7,6 +7,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pyarrow import ArrowException, fs
 
@@ -27,8 +28,9 @@ class Folder:
             return location
         if "://" not in str(location):
             return cls(fs.LocalFileSystem(), str(Path(location).expanduser().resolve()))
+        address, mark, options = str(location).partition("?")
         try:
-            filesystem, path = fs.FileSystem.from_uri(str(location))
+            filesystem, path = fs.FileSystem.from_uri(quote(address, safe=":/@%") + mark + options)
         except (ArrowException, OSError) as error:
             raise StoreError(f"Cannot open {location}: {error}") from error
         return cls(filesystem, path.rstrip("/"))

@@ -1,18 +1,28 @@
 """What a cluster can offer, and whether all of it can reach the output folder."""
 
+import logging
+import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import psutil
 import ray
-from ray._private.state import state
+import yaml
 from ray._private.utils import get_num_cpus
+from ray.autoscaler._private.util import prepare_config
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from timecsl.errors import ConfigError
 from timecsl.packing import Capacity
 from timecsl.store import Folder
 
-UNBOUNDED_NODES = 1000
+log = logging.getLogger(__name__)
+
+JOIN_WAIT_S = 300
+HEAD_RESOURCE = "node:__internal_head__"
+Resources = dict[str, float]
 
 
 def local_capacity() -> Capacity:
@@ -21,16 +31,14 @@ def local_capacity() -> Capacity:
 
 def cluster_capacity() -> Capacity:
     """Counts nodes that the autoscaler may start, as workers that scale to zero are absent at first."""
-    nodes = _possible_nodes() or [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = _possible_nodes()
+    if not all(nodes):  # machines reached by SSH tell their size only when they join
+        _wait_for(len(nodes))
+    if not nodes or not all(nodes):
+        nodes = [node["Resources"] for node in _alive()]
+    if not any(node.get("CPU") for node in nodes):
+        raise ConfigError("This cluster has no CPUs to train on, and its cluster file can start none.")
     return Capacity(tuple((int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes))
-
-
-def _possible_nodes() -> list[dict[str, float]]:
-    config = state.get_cluster_config()
-    groups = config.node_group_configs if config else []
-    counts = [UNBOUNDED_NODES if group.max_count < 0 else group.max_count for group in groups]
-    nodes = [dict(group.resources) for group, count in zip(groups, counts, strict=True) for _ in range(count)]
-    return nodes if any(node.get("CPU") for node in nodes) else []
 
 
 def require_shared_output(folder: Folder, vouched: bool) -> None:
@@ -38,8 +46,8 @@ def require_shared_output(folder: Folder, vouched: bool) -> None:
     if not folder.is_local:
         return
     advice = "Use --out s3://BUCKET/PATH, or a folder that every node mounts"
-    alive = [node for node in ray.nodes() if node["Alive"]]
-    if len(_possible_nodes()) > len(alive) and not vouched:
+    alive = _alive()
+    if not vouched and len(_possible_nodes()) > len(alive):
         raise ConfigError(
             f"This cluster can start more nodes, which may not see {folder}. "
             f"{advice} and set resources.shared_output=true."
@@ -47,14 +55,55 @@ def require_shared_output(folder: Folder, vouched: bool) -> None:
     marker = f".{uuid.uuid4().hex}.probe"
     folder.write(marker, b"")
     try:
-        sees = ray.remote(num_cpus=0)(lambda path: Path(path).exists())
         for node in alive:
-            on_node = sees.options(
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            )
-            if node["NodeID"] != ray.get_runtime_context().get_node_id() and not ray.get(
-                on_node.remote((folder / marker).path)
-            ):
+            if not _call_on(node, Path.exists, Path(folder.path, marker)):
                 raise ConfigError(f"The node {node['NodeManagerAddress']} does not see {folder}. {advice}.")
     finally:
         folder.delete(marker)
+
+
+def planned_nodes(config: dict[str, Any]) -> list[Resources]:
+    """The head and the most workers that a cluster file allows. A node of unknown size is empty."""
+    config = prepare_config(config)
+    kinds = config["available_node_types"]
+    workers = [kind.get("resources", {}) for kind in kinds.values() for _ in range(kind["max_workers"])]
+    workers.sort(key=lambda node: (node.get("GPU", 0), node.get("CPU", 0)), reverse=True)
+    return [kinds[config["head_node_type"]].get("resources", {}), *workers[: config["max_workers"]]]
+
+
+def _possible_nodes() -> list[Resources]:
+    head = next(node for node in _alive() if HEAD_RESOURCE in node["Resources"])
+    config = _call_on(head, _cluster_file, ray.get_runtime_context().gcs_address.rpartition(":")[2])
+    return planned_nodes(config) if config else []
+
+
+def _cluster_file(gcs_port: str) -> dict[str, Any] | None:
+    """Ray does not publish what its autoscaler may start, so read the file that the autoscaler was given."""
+    for process in psutil.process_iter(["cmdline"]):
+        options = dict(word.partition("=")[::2] for word in process.info["cmdline"] or ())
+        if options.get("--gcs-address", "").endswith(f":{gcs_port}") and "--autoscaling-config" in options:
+            return yaml.safe_load(Path(options["--autoscaling-config"]).expanduser().read_bytes())
+    return None
+
+
+def _wait_for(count: int) -> None:
+    if len(_alive()) < count:
+        log.warning("%d of %d machines have joined. Waiting up to %d s.", len(_alive()), count, JOIN_WAIT_S)
+    deadline = time.monotonic() + JOIN_WAIT_S
+    while len(_alive()) < count:
+        if time.monotonic() > deadline:
+            log.warning("Going on with %d machines. `ray monitor` shows why not more.", len(_alive()))
+            return
+        time.sleep(1)
+
+
+def _alive() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+def _call_on(node: dict[str, Any], function: Callable[[Any], Any], argument: Any) -> Any:
+    if node["NodeID"] == ray.get_runtime_context().get_node_id():
+        return function(argument)
+    there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    task = ray.remote(lambda: function(argument)).options(num_cpus=0, scheduling_strategy=there)
+    return ray.get(task.remote())
