@@ -4,7 +4,7 @@ import math
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from timecsl.data.batch import Batch, DataInfo
 from timecsl.rows import row_noise
@@ -34,11 +34,19 @@ class Vae(Baseline):
 
     Config = VaeConfig
 
-    def __init__(self, config: VaeConfig, data: DataInfo, supervision: Supervision) -> None:
+    def __init__(
+        self,
+        config: VaeConfig,
+        data: DataInfo,
+        supervision: Supervision,
+        encoder: nn.Module | None = None,
+        decoder: nn.Module | None = None,
+    ) -> None:
+        """A method with networks of its own passes them, shaped like `Encoder` and `Decoder`."""
         super().__init__(config, data, supervision)
         self.latents = latent_count(config.latents, data)
-        self.encoder = Encoder(data, 2 * self.latents, config.width, config.depth)
-        self.decoder = Decoder(data, self.latents, config.width, config.depth)
+        self.encoder: nn.Module = encoder or Encoder(data, 2 * self.latents, config.width, config.depth)
+        self.decoder: nn.Module = decoder or Decoder(data, self.latents, config.width, config.depth)
         self.uses_hdf = config.hdf > 0
 
     def weights(self) -> dict[str, float]:
