@@ -90,7 +90,7 @@ def test_paired_interval_is_students_on_the_common_seeds(tmp_path):
     assert (found.seeds, found.mean - found.margin, found.mean + found.margin) == pytest.approx(
         (4, low, high)
     )
-    assert column(table_of(results, "Paired differences"), "MAE (W) ↓") == [("+1.88 [+0.52, +3.23]", "best")]
+    assert column(table_of(results, "Paired differences"), "MAE (W) ↓") == [("+1.88\n[+0.52, +3.23]", "best")]
 
 
 def with_own_supervision(runs):
@@ -126,7 +126,7 @@ def test_sigma_is_compared_within_a_data_set_and_never_across(tmp_path):
     assert [group.title for group in table.groups] == ["one", "two"]
     assert [cell.text[:3] for cell in table.groups[1].rows[1][4:]] == ["111", "112", "113"]
     rows = [row for group in table_of(results, "Paired differences").groups for row in group.rows]
-    assert {float(row[3].text.split()[0]) for row in rows} == {1, 2, 10}
+    assert {float(row[4].text.split()[0]) for row in rows} == {1, 2, 10}
     study = Study(results)
     lines = score_charts.sigma_lines(study, settings_of(study.data_sets[0])).figure.axes[0].lines
     assert [list(line.get_ydata()) for line in lines] == [[1, 2, 3], [11, 12, 13]]
@@ -241,7 +241,7 @@ def test_figures_show_the_stored_arrays_with_labelled_axes(tmp_path):
     np.testing.assert_array_equal(figure.axes[3].lines[1].get_ydata(), arrays["example_predicted_w"][2])
     labels = figure.axes[3].get_ylabel(), figure.get_supylabel(), figure.axes[-1].get_xlabel()
     assert labels == ("washer", "power (W)", "time (minutes)")
-    panel = score_charts.bars(study, study.conditions[0], study.settings).figure.axes[0]
+    panel = score_charts.bars(study, study.settings).figure.axes[0]
     assert panel.get_xlabel() == "MAE (W) ↓"
     assert [bar.get_width() for bar in panel.patches] == [s.sample("mae_w")[0] for s in study.settings]
 

@@ -7,7 +7,7 @@ Mark = Literal["best", "second", "reference", "problem"]
 
 
 class Cell(NamedTuple):
-    text: str
+    text: str  # a line break is a hint, which only the page takes
     mark: Mark | None = None
 
 

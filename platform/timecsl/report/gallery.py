@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import matplotlib.style
 
@@ -70,22 +71,24 @@ def _picture(name: str, data_title: str, drawing: Drawing, with_pdf: bool) -> Pi
 
 def _planned(study: Study, chosen: set[Setting]) -> Iterator[tuple[str, str, Callable[[], Drawing | None]]]:
     """Comparisons for the first few data sets, and the views of single models for the first one."""
-    drawn = 0
-    for conditions in study.data_sets:
-        settings = [setting for setting in settings_of(conditions) if setting in chosen]
-        scored = [setting for setting in settings if setting.scored]
-        if not scored:
-            continue
-        drawn += 1
-        suffix, title = f"-{drawn}" if drawn > 1 else "", keys_text(study.data_keys(settings))
-        first = [s for s in scored if s.entries[0].condition_id == scored[0].entries[0].condition_id]
-        compared = scored if len(scored) <= score_charts.MAX_BARS else first
-        compared_title = keys_text(study.data_keys(compared))
-        yield f"bars{suffix}", compared_title, partial(score_charts.bars, study, conditions[0], compared)
-        yield f"sigma{suffix}", title, partial(score_charts.sigma_lines, study, settings)
-        if drawn == 1:
+    everything = [setting for setting in study.settings if setting in chosen and setting.scored]
+    data_sets = [
+        [s for s in settings_of(conditions) if s in chosen and s.scored] for conditions in study.data_sets
+    ]
+    for index, settings in enumerate(islice(filter(None, data_sets), MAX_DATA_SETS)):
+        suffix = f"-{index + 1}" if index else ""
+        first_condition = [s for s in settings if study.condition_of(s) is study.condition_of(settings[0])]
+        fitting = (group for group in (everything, settings) if len(group) <= score_charts.MAX_BARS)
+        compared = next(fitting, first_condition)
+        title = keys_text(study.data_keys(compared))
+        if index == 0 or compared is not everything:
+            yield f"bars{suffix}", title, partial(score_charts.bars, study, compared)
+        yield (
+            f"sigma{suffix}",
+            keys_text(study.data_keys(settings)),
+            partial(score_charts.sigma_lines, study, settings),
+        )
+        if index == 0:
             for name, view in VIEWS.items():
-                yield name, "", partial(view, study, scored)
-            yield "learning", compared_title, partial(score_charts.learning_curves, study, compared)
-        if drawn == MAX_DATA_SETS:
-            return
+                yield name, "", partial(view, study, settings)
+            yield "learning", title, partial(score_charts.learning_curves, study, compared)

@@ -7,8 +7,8 @@ from timecsl.report.document import Cell, Document, Picture, Table
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2127; background: #fff;
-       max-width: 1400px; margin: 2em auto; padding: 0 1.2em; overflow-wrap: break-word }
+body { font: 15px/1.45 Helvetica, Arial, sans-serif; color: #1c2127; background: #fff;
+       max-width: 1600px; margin: 2em auto; padding: 0 1.2em; overflow-wrap: break-word }
 h2 { font-size: 1.2em; margin: 1.8em 0 .2em }
 nav a { margin-right: 1em; white-space: nowrap; color: #1f5fa8 }
 summary { cursor: pointer; font-weight: 600; margin-top: .7em }
@@ -18,9 +18,9 @@ img { max-width: 100% }
 .table { overflow: auto }
 .tall { max-height: 85vh }
 .tall thead th { position: sticky; top: 0; background: #fff }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums;
+table { border-collapse: collapse; font-size: 12.5px; font-variant-numeric: tabular-nums;
         border-block: 2px solid #1c2127 }
-th, td { padding: .25em .6em; text-align: right; white-space: nowrap }
+th, td { padding: .25em .5em; text-align: right; white-space: nowrap }
 thead th { border-bottom: 1px solid #1c2127; vertical-align: bottom }
 tbody th { background: #eef1f4; text-align: left; white-space: normal }
 tbody tr:hover { background: #f6f8fa }

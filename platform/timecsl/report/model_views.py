@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from timecsl.metrics.linear import principal_axes, standardised
 from timecsl.metrics.result import Scores
 from timecsl.report.drawing import WIDTH_IN, Drawing, add_legend, colour, grid, wrapped
-from timecsl.report.study import Setting, Study, labels
+from timecsl.report.study import Setting, Study, grouped, labels
 from timecsl.report.wording import keys_text
 
 MAX_SEARCHED = 40  # settings whose arrays are read in the hope of finding one to draw
@@ -28,7 +28,9 @@ class Shown(NamedTuple):
 
 
 def _first_with(study: Study, settings: Sequence[Setting], array: str, count: int) -> list[Shown]:
-    """In the sweep's order, so that no figure is picked for its test score."""
+    """In the sweep's order, one of each method before a second of any. Test scores play no part."""
+    by_method = grouped(settings, lambda setting: setting.keys["method"])
+    settings = [setting for turn in zip_longest(*by_method) for setting in turn if setting]
     loaded = ((setting, study.with_arrays(setting.scored[0])) for setting in settings[:MAX_SEARCHED])
     found = list(islice(((setting, scores) for setting, scores in loaded if array in scores.arrays), count))
     names = labels([setting for setting, _ in found])
@@ -39,7 +41,7 @@ def _which(shown: list[Shown]) -> str:
     """Say what the panels' labels leave out."""
     first = shown[0].setting
     shared = [key for key in first.keys if all(s.setting.keys.get(key) == first.keys[key] for s in shown)]
-    return f" All are {keys_text({key: first.keys[key] for key in shared})}." if shared else ""
+    return f" Drawn for: {keys_text({key: first.keys[key] for key in shared})}." if shared else ""
 
 
 def separation(study: Study, settings: Sequence[Setting]) -> Drawing | None:
@@ -53,7 +55,7 @@ def separation(study: Study, settings: Sequence[Setting]) -> Drawing | None:
     truths = [arrays["example_aggregate_w"], *arrays["example_true_w"]]
     for axes, name, true_w in zip(panels.flat, ["meter", *names], truths, strict=False):
         area = axes.fill_between(minutes, true_w, step="mid", color="0.8", linewidth=0)
-        axes.set_ylabel(wrapped(name, 14), rotation=0, ha="right", va="center")
+        axes.set_ylabel(wrapped(name, 14), rotation=0, ha="right", va="center", fontweight="bold")
         axes.locator_params(axis="y", nbins=2)
     for k, axes in enumerate(panels.flat[1:]):
         lines = [
@@ -65,6 +67,7 @@ def separation(study: Study, settings: Sequence[Setting]) -> Drawing | None:
         axes.set_ylim(0, max(axes.get_ylim()[1], 10))
     panels[0, 0].set_ylim(0, None)
     panels[-1, 0].set(xlabel="time (minutes)", xlim=(0, minutes[-1]))
+    figure.align_ylabels()
     figure.supylabel("power (W)")
     add_legend(figure, [area, *lines], ["true", *(one.label for one in shown)])
     note = "One window, true against predicted, from each setting's first seed. Each row has its own scale."

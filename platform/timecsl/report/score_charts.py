@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from timecsl.report.drawing import Drawing, add_legend, colour, grid, wrapped
-from timecsl.report.study import Condition, Setting, Study, labels, sigma_series, varying_keys
+from timecsl.report.study import Setting, Study, labels, sigma_series, varying_keys
 from timecsl.report.wording import SIGMA, title, value_text
 
 MAX_BARS = 24
@@ -24,7 +24,7 @@ CURVE_LABELS = {
 }
 
 
-def bars(study: Study, condition: Condition, settings: Sequence[Setting]) -> Drawing | None:
+def bars(study: Study, settings: Sequence[Setting]) -> Drawing | None:
     columns = study.leading("rmse_w", "slot_mcc_strong", "slot_dci", "mcc_strong_out")
     shown = settings[:MAX_BARS]
     if not columns:
@@ -39,8 +39,13 @@ def bars(study: Study, condition: Condition, settings: Sequence[Setting]) -> Dra
         dots = np.array([(value, row) for row, sample in samples.items() for value in sample]).reshape(-1, 2)
         (legend["one seed"],) = axes.plot(*dots.T, "o", color="#1f4e79", markersize=3)
         for reference, (name, style) in REFERENCE_LINES.items():
-            if value := condition.references.get(reference, {}).get(column):
-                legend[name] = axes.axvline(value, color="0.35", linestyle=style, linewidth=1)
+            # Each row has the references of its own data.
+            levels = [
+                study.condition_of(s).references.get(reference, {}).get(column) or np.nan for s in shown
+            ]
+            if np.isfinite(levels).any():
+                edges = np.arange(len(shown)).repeat(2) + np.tile([-0.5, 0.5], len(shown))
+                (legend[name],) = axes.plot(np.repeat(levels, 2), edges, style, color="0.35", linewidth=1)
         axes.set(xlabel=title(column), xlim=(0, None))
     panels[0].set_yticks(range(len(shown)), names)
     panels[0].set_ylim(len(shown) - 0.5, -0.5)

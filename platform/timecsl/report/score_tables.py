@@ -133,14 +133,17 @@ def _key_columns(study: Study, blocks: list[list[Setting]]) -> list[str]:
 def _head(settings: list[Setting], keys: list[str]) -> list[Cell]:
     first = settings[0]
     texts = [first.label(["method"]), *(value_text(first.keys.get(k, "")) for k in ["supervision", *keys])]
-    parameters = next((f"{setting.parameters:,}" for setting in settings if setting.parameters), "")
-    counts = [seed_count(setting) for setting in settings]
+    counts = [_seed_count(setting) for setting in settings]
     is_hurt = any(setting.statuses["failed"] or setting.statuses["diverged"] for setting in settings)
     seeds = Cell(counts[0] if len(set(counts)) == 1 else "; ".join(counts), "problem" if is_hurt else None)
-    return [*map(Cell, texts), Cell(parameters), seeds]
+    return [*map(Cell, texts), Cell(_parameters(settings)), seeds]
 
 
-def seed_count(setting: Setting) -> str:
+def _parameters(settings: list[Setting]) -> str:
+    return next((f"{setting.parameters:,}" for setting in settings if setting.parameters), "")
+
+
+def _seed_count(setting: Setting) -> str:
     missing = ", ".join(f"{count} {status}" for status, count in setting.statuses.items() if status != "done")
     return f"{len(setting.scored)} ({missing})" if missing else str(len(setting.scored))
 
@@ -191,7 +194,12 @@ def _difference_table(study: Study) -> Table | None:
             seeds = max((difference.seeds for difference in differences if difference), default=0)
             if seeds > 1:
                 changed = [key for key in varying_keys([baseline, setting]) if key != "supervision"]
-                head = [setting.label(changed), setting.keys["supervision"], str(seeds)]
+                head = [
+                    setting.label(changed),
+                    setting.keys["supervision"],
+                    _parameters([setting]),
+                    str(seeds),
+                ]
                 cells = (_interval(d, column, seeds) for d, column in zip(differences, columns, strict=True))
                 rows.append([*map(Cell, head), *cells])
         if rows:
@@ -201,8 +209,8 @@ def _difference_table(study: Study) -> Table | None:
         "interval. Bold intervals exclude zero. They are not corrected for the number of comparisons, and "
         "they cover the choice of seed, not the choice of data."
     )
-    headers = ["Changed to", "Supervision", "Seeds", *map(title, columns)]
-    return Table("Paired differences", note, headers, groups, 2, 3) if groups else None
+    headers = ["Changed to", "Supervision", "Parameters", "Seeds", *map(title, columns)]
+    return Table("Paired differences", note, headers, groups, 2, 4) if groups else None
 
 
 def _interval(difference: Difference | None, column: str, seeds: int) -> Cell:
@@ -210,6 +218,6 @@ def _interval(difference: Difference | None, column: str, seeds: int) -> Cell:
         return Cell("")
     mean, margin = difference.mean, difference.margin or 0.0
     middle, low, high = (number(x, column, sign="+") for x in (mean, mean - margin, mean + margin))
-    text = middle if difference.margin is None else f"{middle} [{low}, {high}]"
+    text = middle if difference.margin is None else f"{middle}\n[{low}, {high}]"
     text += f" (n = {difference.seeds})" if difference.seeds < seeds else ""
     return Cell(text.replace("-", "−"), "best" if difference.excludes_zero else None)

@@ -94,12 +94,13 @@ class Study:
         for row in results.references().to_dict("records"):
             scores = {str(name): value for name, value in row.items() if describe(str(name))}
             references.setdefault(row["condition_id"], {})[row["reference"]] = _defined(scores)
-        self.conditions = []
+        self._conditions: dict[str, Condition] = {}
         for condition_id, entries in results.grouped("condition_id").items():
             settings = [by_id[key] for key in dict.fromkeys(entry.setting_id for entry in entries)]
             settings = sorted(settings, key=_search_rank) if self.is_search else settings
             rows, method = references.get(condition_id, {}), entries[0].columns["method"]
-            self.conditions.append(Condition(settings, rows, method, self._record(entries)))
+            self._conditions[condition_id] = Condition(settings, rows, method, self._record(entries))
+        self.conditions = list(self._conditions.values())
         self.data_sets = grouped(self.conditions, lambda condition: condition.data_id)
 
     @cached_property
@@ -137,6 +138,9 @@ class Study:
     @cached_property
     def varying(self) -> list[str]:
         return varying_keys(self.settings)
+
+    def condition_of(self, setting: Setting) -> Condition:
+        return self._conditions[setting.entries[0].condition_id]
 
     def data_keys(self, settings: Sequence[Setting]) -> dict[str, Any]:
         """What these settings share about their data, and the rest of the sweep does not."""
