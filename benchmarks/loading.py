@@ -59,7 +59,7 @@ def refit_with_timecsl(path: Path) -> float:
 
 
 def refit_with_pandas(path: Path) -> float:
-    """Skips the text times and uses the Unix column, which is pandas at its quickest."""
+    """Skips the text times, as our reader does."""
     frame = pd.read_csv(path, usecols=["Unix", "Aggregate", *PLUGS], index_col="Unix")
     return frame.set_axis(pd.to_datetime(frame.index, unit="s")).resample("60s").mean()["Aggregate"].sum()
 

@@ -18,12 +18,13 @@ def meter(seconds, watts, **options):
     return dict(zip((recording.steps - START_S // 60).tolist(), recording.aggregate_w.tolist(), strict=True))
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(8))
 def test_means_equal_pandas_whatever_the_order_and_the_blocks(seed):
     rng = np.random.default_rng(seed)
     times_us = (START_S + rng.choice(20_000, 900, replace=False)) * 10**6
+    times_us = np.sort(times_us) if seed % 2 else times_us
     values = np.where(rng.random((2, 900)) < 0.2, np.nan, rng.random((2, 900)) * 3000).astype(np.float32)
-    cuts = np.sort(rng.integers(0, 900, seed))
+    cuts = np.sort(rng.integers(0, 900, seed**3))
     periods = average(zip(np.split(times_us, cuts), np.split(values, cuts, axis=1), strict=True), 60, "test")
     groups = pd.DataFrame(values.T, times_us).sort_index().groupby(lambda us: us // 60_000_000)
     np.testing.assert_array_equal(periods.first_us // 60_000_000, groups.mean().index)

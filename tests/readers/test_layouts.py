@@ -58,6 +58,15 @@ def test_refit_is_named_by_its_map_and_read_in_blocks(tmp_path, monkeypatch, rel
         np.testing.assert_allclose(recording.appliances_w[name], MEANS[name], rtol=1e-6)
 
 
+def test_a_decimal_late_in_a_file_of_whole_numbers_loses_and_repeats_no_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
+    frame = FRAME.astype({"fridge": object})
+    frame.loc[frame.index[400], "fridge"] = 0.5
+    (recording,) = read(native_files.write_refit(tmp_path, frame))
+    expected = frame["fridge"].astype(float).resample("60s").mean()
+    np.testing.assert_allclose(recording.appliances_w["fridge"], expected, rtol=1e-6)
+
+
 def test_ukdale_falls_back_to_channel_1(tmp_path):
     recording = read_meter(native_files.write_ukdale(tmp_path, FRAME, active_mains=False), ReadOptions())
     np.testing.assert_allclose(recording.aggregate_w, 1.1 * MEANS["aggregate"], atol=1)

@@ -129,7 +129,7 @@ def _doubts(recording: Recording, summary: Summary) -> Iterator[str]:
         if appliance["activations"] == 0:
             in_kw = summary["layout"] == "table" and 0 < peak_w < 10
             hint = " If it is in kW, say so in its header." if in_kw else ""
-            yield f"{name} never runs: its peak of {peak_w:.3g} W is not above {threshold_w:g} W.{hint}"
+            yield f"{name} never runs: it peaks at {peak_w:.3g} W; on is over {threshold_w:g} W.{hint}"
         elif appliance["on_share"] == 1:
             yield f"{name} is never off: it stays above {threshold_w:g} W. Raise it in data.thresholds_w."
     mains_w = recording.aggregate_w

@@ -15,6 +15,7 @@ STRAY_SHARE, STRAY_PERIODS = 0.01, 10
 MAX_HELD_PERIODS = 50_000_000
 
 Block = tuple[np.ndarray, np.ndarray]  # (N,) int64 Unix microseconds in any order; (C, N) float32
+_Part = tuple[np.ndarray, ...]  # for each period: first time, last time, means, readings, last values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,8 @@ def average(blocks: Iterable[Block], period_s: float, origin: str) -> Periods:
     """Average readings within each period. Rows that share a time count once, as their mean."""
     period_us = round(period_s * US_PER_S)
     counts: Counter[str] = Counter()
-    parts, intervals_us = [], []
+    parts: list[_Part] = []
+    intervals_us = []
     for times_us, values in blocks:
         if len(times_us) == 0:
             continue
@@ -42,24 +44,26 @@ def average(blocks: Iterable[Block], period_s: float, origin: str) -> Periods:
         if len(times_us) > 1:
             intervals_us.append(_median(np.diff(times_us)))
         starts, ends = _runs(times_us // period_us)
-        parts.append((times_us[starts], times_us[ends], *_totals(values, starts), values[:, ends]))
+        part = times_us[starts], times_us[ends], *_means(values, starts), values.take(ends, axis=1)
+        _append(parts, part, period_us)
     if not parts:
         raise DataError(f"{origin}: no readings.")
-    first_us, last_us, sums, readings, lasts = parts[0] if len(parts) == 1 else _merge(parts, period_us)
+    first_us, last_us, means, readings, lasts = parts[0] if len(parts) == 1 else _merge(parts, period_us)
     kept = _without_strays(first_us)
-    counts["stray"] = int(readings.max(axis=0).sum() - readings[:, kept].max(axis=0).sum())
-    first_us, last_us, readings = first_us[kept], last_us[kept], readings[:, kept]
+    rows = readings.max(axis=0, initial=1)
+    counts["stray"] = int(rows.sum() - rows[kept].sum())
+    first_us, last_us, rows = first_us[kept], last_us[kept], rows[kept]
     interval_us = _median(np.array(intervals_us or [np.inf]))
     if len(first_us) > 1:
         # Blocks of a shuffled file each see only some of the readings, so their intervals are too long.
-        interval_us = min(interval_us, _median(np.diff(first_us) / readings.max(axis=0, initial=1)[:-1]))
+        interval_us = min(interval_us, _median(np.diff(first_us) / rows[:-1]))
     return Periods(
         period_us=period_us,
         first_us=first_us,
         last_us=last_us,
-        means=_divide(sums[:, kept], readings),
+        means=means[:, kept],
         lasts=lasts[:, kept],
-        interval_s=interval_us / US_PER_S if readings.max(axis=0, initial=1).sum() > 1 else 0,
+        interval_s=interval_us / US_PER_S if rows.sum() > 1 else 0,
         counts=counts,
     )
 
@@ -107,7 +111,7 @@ def _tidy(times_us: np.ndarray, values: np.ndarray, counts: Counter[str]) -> Blo
         counts["repeated"] += len(repeats)
         counts["conflicting"] += int((abs(values[:, repeats] - values[:, repeats + 1]) > 0).any(axis=0).sum())
         starts, _ = _runs(times_us)
-        times_us, values = times_us[starts], _divide(*_totals(values, starts))
+        times_us, values = times_us[starts], _means(values, starts)[0]
     return times_us, values
 
 
@@ -122,41 +126,46 @@ def _runs(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.append(0, ends[:-1] + 1), ends
 
 
-def _totals(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sum and the number of the known values in each run."""
-    sums = np.empty((len(values), len(starts)), dtype=np.float64)
-    readings = np.empty(sums.shape, dtype=np.int32)
-    lengths = np.diff(starts, append=values.shape[1])
+def _means(values: np.ndarray, starts: np.ndarray, weights: np.ndarray | None = None) -> Block:
+    """Return the mean and the number of the known values in each run. A value counts `weights` times."""
+    means = np.empty((len(values), len(starts)), dtype=np.float32)
+    readings = np.empty(means.shape, dtype=np.int32)
+    readings[:] = np.diff(starts, append=values.shape[1])
     for k, channel in enumerate(values):
-        unknown = np.isnan(channel)
-        readings[k] = lengths
-        if unknown.any():
-            channel = np.where(unknown, 0, channel)
-            readings[k] -= np.add.reduceat(unknown, starts, dtype=np.int32)
-        sums[k] = np.add.reduceat(channel, starts, dtype=np.float64)
-    return sums, readings
+        channel, unknown = channel.astype(np.float64), np.isnan(channel)
+        if weights is not None or unknown.any():
+            weight = ~unknown if weights is None else weights[k]
+            channel = np.where(unknown, 0, channel * weight)
+            readings[k] = np.add.reduceat(weight, starts, dtype=np.int32)
+        with np.errstate(invalid="ignore"):
+            means[k] = np.add.reduceat(channel, starts) / readings[k]
+    return means, readings
 
 
-def _divide(sums: np.ndarray, readings: np.ndarray) -> np.ndarray:
-    return np.divide(sums, readings, out=np.full(sums.shape, np.nan, dtype=np.float32), where=readings > 0)
+def _append(parts: list[_Part], part: _Part, period_us: int) -> None:
+    """Add a block's periods. In a sorted file it shares only its first with the block before."""
+    if parts and parts[-1][1][-1] // period_us == part[1][0] // period_us:
+        earlier = parts.pop()
+        edges = [tuple(field[..., -1:] for field in earlier), tuple(field[..., :1] for field in part)]
+        for field, merged in zip(part, _merge(edges, period_us), strict=True):
+            field[..., :1] = merged
+        if len(earlier[0]) > 1:
+            parts.append(tuple(field[..., :-1] for field in earlier))
+    parts.append(part)
 
 
-def _merge(parts: list[tuple[np.ndarray, ...]], period_us: int) -> tuple[np.ndarray, ...]:
-    """Join the periods of several blocks, which may overlap. Empties `parts` to free their memory."""
+def _merge(parts: list[_Part], period_us: int) -> _Part:
+    """Join blocks that may overlap in any way. Empties `parts` to free their memory."""
     fields = [np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)]
     parts.clear()
-    if (fields[1][1:] < fields[1][:-1]).any():
-        order = np.argsort(fields[1], kind="stable")
-        fields = [field.take(order, axis=-1) for field in fields]
-    first_us, last_us, sums, readings, lasts = fields
-    starts, ends = _runs(last_us // period_us)
-    return (
-        np.minimum.reduceat(first_us, starts),
-        last_us[ends],
-        np.add.reduceat(sums, starts, axis=1),
-        np.add.reduceat(readings, starts, axis=1, dtype=np.int32),
-        lasts.take(ends, axis=1),
-    )
+    steps = fields[1] // period_us
+    if (steps[1:] > steps[:-1]).all():
+        return tuple(fields)
+    order = np.argsort(fields[1], kind="stable")
+    first_us, last_us, means, readings, lasts = (fields.pop(0).take(order, axis=-1) for _ in range(5))
+    starts, ends = _runs(steps[order])
+    first_us = np.minimum.reduceat(first_us, starts)
+    return first_us, last_us[ends], *_means(means, starts, readings), lasts.take(ends, axis=1)
 
 
 def _without_strays(times_us: np.ndarray) -> slice:

@@ -68,14 +68,25 @@ class TextTable:
 
     def blocks(self, unix_column: int, numbers: Sequence[int]) -> Iterator[Block]:
         """Stream a machine-written file of Unix seconds and plain numbers."""
-        types = {unix_column: pa.float64()} | dict.fromkeys(numbers, pa.float32())
         rows = 0
-        for table in self.batches(types):
+        # Bare whole numbers parse a third faster. At anything else the general parser takes over.
+        options = self._options({unix_column: pa.int64()} | dict.fromkeys(numbers, pa.int32()))
+        options["parse_options"].quote_char = False
+        options["convert_options"].null_values = []
+        with suppress(pa.ArrowInvalid), arrow_csv.open_csv(self.path, **options) as reader:
+            for batch in reader:
+                seconds, *watts = (column.to_numpy() for column in batch.columns)
+                yield unix_microseconds(seconds), np.stack(watts, dtype=np.float32)
+                rows += len(batch)
+            return
+        start = 0
+        for table in self.batches({unix_column: pa.float64()} | dict.fromkeys(numbers, pa.float32())):
             times_us = unix_microseconds(to_floats(table.column(0), np.float64))
             if (times_us == NO_TIME).any():
-                raise DataError(f"{self.place(rows + int(times_us.argmin()))}: the time is missing.")
-            rows += len(times_us)
-            yield times_us, np.stack([to_floats(column) for column in table.columns[1:]])
+                raise DataError(f"{self.place(start + int(times_us.argmin()))}: the time is missing.")
+            new = slice(max(rows - start, 0), None)
+            yield times_us[new], np.stack([to_floats(column)[new] for column in table.columns[1:]])
+            start += len(table)
 
     def batches(self, types: dict[int, pa.DataType]) -> Iterator[pa.Table]:
         try:

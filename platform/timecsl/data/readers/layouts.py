@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -21,7 +22,7 @@ from timecsl.data.readers.tables import table_house
 from timecsl.data.readers.typed_tables import frame_table, parquet_table
 from timecsl.errors import ConfigError, DataError, suggestion
 
-Source = str | Path | pd.DataFrame | pd.Series
+Source: TypeAlias = str | Path | pd.DataFrame | pd.Series
 
 _TABLE_NAME = re.compile(r"(?P<stem>[^.~].*)\.(?:parquet|pq|(?:csv|tsv)(?:\.gz|\.bz2|\.zst)?)", re.IGNORECASE)
 _ARCHIVE_SUFFIXES = (".zip", ".7z", ".tar", ".tgz")
