@@ -24,8 +24,10 @@ def score_parts(parts: Iterable[Part], wanted: Collection[str]) -> Scores:
     scores = Scores()
     for part in parts:
         if names := tuple(name for name in part.names if name in wanted):
-            found = guarded(() if part.arrays_only else names, part.score, names)
-            for unwanted in set(part.names) - set(names):
+            found = guarded(names, part.score, names)
+            if part.arrays_only and found.reasons:
+                found.settings["arrays_left_out"] = found.reasons[names[0]]
+            for unwanted in set(part.names) - set(() if part.arrays_only else names):
                 found.values.pop(unwanted, None)
                 found.reasons.pop(unwanted, None)
             scores.update(found.suffixed(part.suffix))

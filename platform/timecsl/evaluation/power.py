@@ -1,5 +1,6 @@
 """Scoring a model on household power."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -146,11 +147,15 @@ class ModelScorer(CodeScorer):
         return codes
 
     def swapped_codes(self) -> np.ndarray:
-        return np.stack([self.model.encode(x, halves(self.windows.aux)[1]) for x in self.windows.swapped_kw])
+        swapped = np.stack([halves(self.codes)[1]] * len(self.windows.swaps))
+        for codes, (rows, x_kw) in zip(swapped, self.windows.swaps, strict=True):
+            if rows.any():
+                codes[rows] = self.model.encode(x_kw, halves(self.windows.aux)[1][rows])
+        return swapped
 
     def sampled_slots(self, wanted: Names) -> Scores:
         sample = self.model.encode(self.windows.x_kw, self.windows.aux, sample_seed=self.config.seed)
-        return self._slots_of(sample, None, wanted)
+        return replace(self._slots_of(sample, None, wanted), settings={})
 
     def interventions(self, wanted: Names) -> Scores:
         windows, points = self.windows, self.config.intervention_points

@@ -38,8 +38,14 @@ class Windows:
         return self.curves_kw.sum(axis=1) + self.noise_kw
 
     @cached_property
-    def swapped_kw(self) -> np.ndarray:
-        return swapped_mixtures(self.curves_kw).astype(np.float32) + halves(self.noise_kw)[1]
+    def swaps(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each source, the scored rows that a swap changes (it is often off in both), and their sums."""
+        curves, noise = halves(self.curves_kw)[1], halves(self.noise_kw)[1]
+        swapped = swapped_mixtures(self.curves_kw)
+        changed = (swapped != curves.astype(float).sum(axis=1)).any(axis=2)
+        return [
+            (rows, (x + noise)[rows].astype(np.float32)) for rows, x in zip(changed, swapped, strict=True)
+        ]
 
     @property
     def known(self) -> np.ndarray:

@@ -67,7 +67,7 @@ def _matched_slots(a: Latent, b: Latent) -> list[tuple[np.ndarray, np.ndarray, f
     """For each pair of slots matched on the fit half: their dimensions, and their held-out CCA."""
     if a.slots is None or b.slots is None:
         raise UndefinedError("the code is flat, so it has no slots to match")
-    width = min(a.slots.shape[1], b.slots.shape[1])
+    width = min(len(a.slots[0]), len(b.slots[0]))
     pairs = np.array([[cca(i, j, width) for j in b.white_slots] for i in a.white_slots])
     return [
         (a.slots[i], b.slots[j], pairs[i, j, 1]) for i, j in zip(*best_assignment(pairs[..., 0]), strict=True)

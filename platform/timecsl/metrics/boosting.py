@@ -13,7 +13,8 @@ Backend = Literal["auto", "lightgbm", "sklearn"]
 
 ROUNDS = 100
 RATE = 0.1
-BINS = 200
+QUANTILE_BINS, WIDTH_BINS = 96, 48
+BINS_FOR_CLASSES = 200
 # On few rows the two libraries differ most (ties between splits), and the reference takes only seconds.
 SMALL_ROWS, SMALL_CELLS = 1000, 32_000
 LIGHTGBM = {
@@ -22,6 +23,8 @@ LIGHTGBM = {
     "num_leaves": 8,
     "min_child_samples": 1,
     "min_data_in_bin": 1,
+    "max_bin": 1023,  # keeps every bin of `_binned`
+    "feature_pre_filter": False,
     "num_threads": 1,  # trees this small gain little from more, and OpenMP stalls on a busy machine
     "force_col_wise": True,
     "use_missing": False,
@@ -42,7 +45,7 @@ class Trees:
             raise ConfigError(f"no DCI backend {backend!r}. {suggestion(backend, get_args(Backend))}")
         small = len(codes) <= SMALL_ROWS and codes.size <= SMALL_CELLS
         self.backend = backend if backend != "auto" else "sklearn" if small else "lightgbm"
-        self.seed = seed
+        self.seed, self.rng = seed, np.random.default_rng(seed)
         self.live = is_live(halves(codes)[0])
         live = codes[:, self.live]
         # Both libraries work in float32 with absolute tolerances, so the code's units must not reach them.
@@ -59,11 +62,12 @@ class Trees:
             return self._reference(GradientBoostingRegressor, fit_target)
         import lightgbm
 
-        parameters = LIGHTGBM | {"objective": "regression", "seed": self.seed}
-        booster = lightgbm.Booster(parameters, self._binned_once.set_label(fit_target))
-        for _ in range(ROUNDS):
+        dataset, score = self._binned_once
+        booster: Any = lightgbm.Booster(LIGHTGBM | {"objective": "regression"}, dataset.set_label(fit_target))
+        for done in range(ROUNDS):
+            _shuffle_ties(booster, done, self.rng)
             booster.update()
-        return self._fitted(booster.predict(self.score, num_threads=1), booster.feature_importance("gain"))
+        return self._fitted(booster.predict(score, num_threads=1), booster.feature_importance("gain"))
 
     def classify(self, label: np.ndarray) -> Fitted:
         classes, fit_label = np.unique(halves(label)[0], return_inverse=True)
@@ -74,7 +78,9 @@ class Trees:
             from sklearn.ensemble import GradientBoostingClassifier
 
             return self._reference(GradientBoostingClassifier, classes[fit_label])
-        predicted, gains = _friedman_classifier(*_bin_for_label(self.fit, self.score, fit_label), fit_label)
+        predicted, gains = _friedman_classifier(
+            *_binned(self.fit, self.score, BINS_FOR_CLASSES, fit_label), fit_label, self.rng
+        )
         return self._fitted(classes[predicted], gains)
 
     def _reference(self, estimator: Callable[..., Any], fit_target: np.ndarray) -> Fitted:
@@ -88,27 +94,46 @@ class Trees:
         return Fitted(predicted, importance)
 
     @cached_property
-    def _binned_once(self) -> Any:
+    def _binned_once(self) -> tuple[Any, np.ndarray]:
         import lightgbm
 
-        return lightgbm.Dataset(self.fit, params=LIGHTGBM | {"feature_pre_filter": False}).construct()
+        fit, score = _binned(self.fit, self.score, QUANTILE_BINS)
+        return lightgbm.Dataset(fit, params=LIGHTGBM).construct(), score
 
 
-def _bin_for_label(fit: np.ndarray, score: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Quantile bins, with extra edges at both ends of each long run of one class.
+def _shuffle_ties(booster: Any, done: int, rng: np.random.Generator) -> None:
+    """Make equal splits fall at random, as in scikit-learn.
 
-    Without those edges a bin straddles a perfect code's class boundary, the trees chase the
-    leftover rows through unrelated dimensions, and the code loses several points of completeness.
+    LightGBM takes the first dimension, so a copied one would go unseen and the order of slots would matter.
     """
-    step = -(-len(fit) // BINS)
+    if done < 20 or done % 5 == 0:  # it costs half a round, and the early rounds hold most of the gain
+        rank = rng.permutation(booster.num_feature())
+        booster.reset_parameter({"feature_contri": (1 + 1e-8 * rank).tolist()})
+
+
+def _binned(
+    fit: np.ndarray, score: np.ndarray, quantiles: int, label: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bin numbers. Quantile bins alone make the trees blame unrelated dimensions for what a bin hides.
+
+    Edges of equal width keep a rare appliance's large values apart, and edges at the ends of each long
+    run of one class keep the exact class boundaries of a good code.
+    """
+    step = -(-len(fit) // quantiles)
     edges = []
     for column in fit.T:
         order = column.argsort()
-        runs = np.flatnonzero(np.diff(label[order], prepend=-1, append=-1))
-        long = np.diff(runs) >= step
-        cuts = np.concatenate([np.arange(step, len(fit), step), runs[:-1][long], runs[1:][long]])
-        cuts = cuts[(cuts > 0) & (cuts < len(fit))]
-        edges.append(np.unique((column[order[cuts - 1]] + column[order[cuts]]) / 2))
+        ordered = column[order]
+        cuts = [
+            np.searchsorted(ordered, ordered[step - 1 :: step], side="right"),
+            np.searchsorted(ordered, np.linspace(ordered[0], ordered[-1], WIDTH_BINS)[1:]),
+        ]
+        if label is not None:
+            runs = np.flatnonzero(np.diff(label[order], prepend=-1, append=-1))
+            long = np.diff(runs) >= step
+            cuts += [runs[:-1][long], runs[1:][long]]
+        inner = np.setdiff1d(np.concatenate(cuts), [0, len(fit)])
+        edges.append((ordered[inner - 1] + ordered[inner]) / 2)
 
     def binned(rows: np.ndarray) -> np.ndarray:
         return np.stack(list(map(np.searchsorted, edges, rows.T)), axis=1).astype(np.float32)
@@ -117,7 +142,7 @@ def _bin_for_label(fit: np.ndarray, score: np.ndarray, label: np.ndarray) -> tup
 
 
 def _friedman_classifier(
-    fit: np.ndarray, score: np.ndarray, label: np.ndarray
+    fit: np.ndarray, score: np.ndarray, label: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """scikit-learn's algorithm (Friedman, 2001) with LightGBM finding the splits: classes and gains.
 
@@ -133,14 +158,16 @@ def _friedman_classifier(
     rate = RATE if binary else RATE * (len(truth) - 1) / len(truth)
     if binary:
         truth, start = truth[1:], start[1:] - start[0]
-    parameters = LIGHTGBM | {"objective": "none", "num_class": len(truth), "max_bin": 4 * BINS}
-    booster = lightgbm.Booster(parameters, lightgbm.Dataset(fit, np.zeros(len(fit)), params=parameters))
-    logits, ones, steps = start + np.zeros_like(truth), np.ones_like(truth).T, []
+    parameters = LIGHTGBM | {"objective": "none", "num_class": len(truth)}
+    booster: Any = lightgbm.Booster(parameters, lightgbm.Dataset(fit, np.zeros(len(fit)), params=parameters))
+    logits, ones, steps = start + np.zeros_like(truth), np.ones(truth.size), []
     first_leaf = 8 * np.arange(len(truth))[:, None]
     for done in range(ROUNDS):
         chance = expit(logits) if binary else softmax(logits, axis=0)
         residual = truth - chance
-        if booster.update(fobj=lambda *_, gradient=-residual.T: (gradient, ones)):
+        _shuffle_ties(booster, done, rng)
+        derivatives = (-residual.ravel(), ones)
+        if booster.update(fobj=lambda *_, given=derivatives: given):
             break  # no tree found a split
         leaves = booster.predict(fit, start_iteration=done, num_iteration=1, pred_leaf=True, num_threads=1)
         leaves = leaves.reshape(len(fit), -1).T + first_leaf

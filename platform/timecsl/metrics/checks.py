@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from timecsl.errors import DataError
 
 MIN_ROWS_PER_HALF = 30
+LARGEST = 1e50  # products of variances must not overflow
 
 
 def checked(name: str, array: ArrayLike, *layouts: str) -> np.ndarray:
@@ -23,14 +24,16 @@ def checked(name: str, array: ArrayLike, *layouts: str) -> np.ndarray:
         raise DataError(
             f"{name} must have shape {expected} with no empty axis, but has shape {values.shape}."
         )
-    finite = np.isfinite(values)
-    if not finite.all():
-        first = tuple(int(i) for i in np.unravel_index(finite.argmin(), values.shape))
-        kind = "NaN" if np.isnan(values[first]) else "infinity"
+    values = values.astype(np.float64, copy=False)
+    if not (values.min() > -LARGEST and values.max() < LARGEST):
+        bad = ~(np.abs(values) < LARGEST)
+        first = tuple(int(i) for i in np.unravel_index(bad.argmax(), values.shape))
+        found = "NaN" if np.isnan(values[first]) else f"{values[first]:g}".replace("inf", "infinity")
         raise DataError(
-            f"{name} holds {kind} at index {first}; non-finite values: {(~finite).sum()} of {values.size}."
+            f"{name} holds {found} at index {first}. Values must be finite and below {LARGEST:g} in size; "
+            f"{bad.sum()} of {values.size} failed."
         )
-    return values.astype(np.float64, copy=False)
+    return values
 
 
 def check_shape(name: str, array: np.ndarray, shape: tuple[int, ...], why: str) -> None:

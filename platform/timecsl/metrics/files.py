@@ -2,8 +2,9 @@
 
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
+from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
@@ -55,10 +56,13 @@ def _read(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
     """Only the arrays that scoring knows, so that whatever else was saved beside them does no harm."""
     place = "as an .npz file"
     try:
-        with NpzFile(os.fspath(path), allow_pickle=False) as file:
+        with Path(path).open("rb") as stream, NpzFile(stream, allow_pickle=False) as file:
+            of_mixtures = [
+                name + part for name in _mixture_names(file) for part in (*_MIXTURE_PARTS, "_codes")
+            ]
             arrays = {}
-            for name in file:
-                if name in _NAMES or name.endswith((*_MIXTURE_PARTS, "_codes")):
+            for name in (*_NAMES, *of_mixtures):
+                if name in file:
                     place = f"at its array `{name}`"
                     arrays[name] = np.asarray(file[name])
             return arrays
@@ -136,9 +140,13 @@ def _linear_encoder_scores(arrays: Arrays, factors: np.ndarray, seed: int) -> Sc
     return intervention_scores(encode, *factors.shape, train_points=2000, test_points=4000, seed=seed)
 
 
+def _mixture_names(keys: Iterable[str]) -> list[str]:
+    return sorted(key.removesuffix("_covs") for key in keys if key.endswith("_covs"))
+
+
 def _mixture_scores(arrays: Arrays) -> Scores:
     mixtures = {}
-    for name in sorted(key.removesuffix("_covs") for key in arrays if key.endswith("_covs")):
+    for name in _mixture_names(arrays):
         if missing := [name + part for part in _MIXTURE_PARTS if name + part not in arrays]:
             raise DataError(f"`{name}_covs` needs `{missing[0]}`.")
         weights, means, covariances = (arrays[name + part] for part in _MIXTURE_PARTS)

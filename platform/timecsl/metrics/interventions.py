@@ -76,7 +76,7 @@ def intervention_scores(
             *points((GROUP,), lambda z: (z.var(axis=1)[:, live] / variance[live]).argmin(1))
         )
 
-    scores = Scores(settings={"intervention_points": [train_points, test_points]})
+    scores = Scores(settings={"intervention_points": train_points, "intervention_test_points": test_points})
     scores.compute(["beta_vae"], lambda: [beta_vae()], wanted)
     scores.compute(["factor_vae"], lambda: [factor_vae()], wanted)
     return scores
