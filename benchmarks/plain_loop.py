@@ -23,7 +23,7 @@ from timecsl.evaluation.run import score_model
 from timecsl.model import Model
 from timecsl.run import Run
 from timecsl.saved_model import build_method
-from timecsl.training.validation import validate
+from timecsl.training.validation import Validation
 
 WARM_UP_STEPS = 20
 
@@ -71,6 +71,7 @@ def train_plainly(run: Run, data: Households, device: torch.device) -> tuple[Mod
     )
     pairs = RemixedPairs(data, config.steps * config.batch_size, run.config.seed)
     loader = DataLoader(pairs, config.batch_size, num_workers=2 if on_gpu else 0, pin_memory=on_gpu)
+    validate = Validation(method, run.config, data)
     weights, warmed_up = method.weights(), time.time()
     for step, loaded in enumerate(loader, start=1):
         x, partner, shared = (
@@ -87,7 +88,7 @@ def train_plainly(run: Run, data: Households, device: torch.device) -> tuple[Mod
             average.update_parameters(method)
         method.progress.fill_(step / config.steps)
         if step % config.validation_interval == 0:
-            validate(method, run.config, data)
+            validate()
         if step == WARM_UP_STEPS:
             warmed_up = time.time()
     if on_gpu:
@@ -98,7 +99,7 @@ def train_plainly(run: Run, data: Households, device: torch.device) -> tuple[Mod
 def plain_sweep(
     runs: list[Run], data: Households, evaluate: EvaluateConfig, gpus_per_trial: float
 ) -> list[dict]:
-    """Run inside a Ray session. Each result has `mae_w`, and the `spans` that steady-state rates come from."""
+    """Run inside a Ray session. Each result has `mae_w`, and the `span` that rates come from."""
     shared_data = ray.put(data)
 
     def trial(config: dict) -> dict:

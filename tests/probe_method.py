@@ -19,6 +19,7 @@ class ProbeConfig(Settings):
     penalty: float = 0.01
     trace: str | None = None  # a file that gets this process's id at every step
     pause_s: float = 0.0
+    together: bool = False  # wait until a second process has taken a step
     gate_after: int | None = None  # after this many traced steps, wait while TRACE.closed exists
 
 
@@ -45,6 +46,8 @@ class Probe(Method):
             with Path(self.config.trace).open("a") as trace:
                 trace.write(f"{os.getpid()}\n")
             time.sleep(self.config.pause_s)
+            while self.config.together and len(set(Path(self.config.trace).read_text().split())) < 2:
+                time.sleep(0.05)
             if len(Path(self.config.trace).read_text().split()) == self.config.gate_after:
                 while Path(f"{self.config.trace}.closed").exists():
                     time.sleep(0.05)

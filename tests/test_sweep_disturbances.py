@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from collections import Counter
 from contextlib import suppress
 
 import pandas as pd
@@ -63,7 +64,7 @@ def test_a_sweep_survives_ctrl_c_term_and_kill(tmp_path):
             assert "Traceback" not in errors
             statuses = pd.read_csv(out / "results.csv")["status"].tolist()
             assert statuses[0] == "done" and statuses[-1] == "pending"
-        wait_until(lambda started=started: not living(started), seconds=60)
+        wait_until(lambda started=started: not living(started), seconds=30)
     done = timecsl(*words)
     assert done.returncode == 0, done.stderr
     assert_as_undisturbed(pd.read_csv(out / "results.csv"), out, PROBE | steps)
@@ -74,19 +75,19 @@ def test_a_removed_node_loses_at_most_one_interval(tmp_path):
     with loopback_only() as home, stand_in_home(home):
         cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
         try:
-            doomed = cluster.add_node(num_cpus=1)
+            doomed, _ = cluster.add_node(num_cpus=1), cluster.add_node(num_cpus=1)
 
-            def replace_the_node():
-                cluster.remove_node(doomed)
-                cluster.add_node(num_cpus=1)
+            def both_nodes_are_training():
+                counts = Counter(steps_taken(tmp_path))
+                return len(counts) == 2 and min(counts.values()) > 21
 
-            with meanwhile(lambda: len(steps_taken(tmp_path)) > 25, replace_the_node):
-                table = api.sweep(
-                    watched(tmp_path), out=tmp_path / "out", address=cluster.address, progress=False
-                )
+            keys = watched(tmp_path) | {"method.together": True}
+            with meanwhile(
+                both_nodes_are_training, lambda: cluster.remove_node(doomed, allow_graceful=False)
+            ):
+                table = api.sweep(keys, out=tmp_path / "out", address=cluster.address, progress=False)
         finally:
             ray.shutdown()
             cluster.shutdown()
     assert_as_undisturbed(table, tmp_path / "out")
-    assert len(set(steps_taken(tmp_path))) >= 2
     assert len(steps_taken(tmp_path)) <= 2 * STEPS + INTERVAL

@@ -12,7 +12,7 @@ from timecsl.run import Outcome
 from timecsl.training import step
 from timecsl.training.loop import Trainer
 from timecsl.training.pack import Pack
-from timecsl.training.validation import validate
+from timecsl.training.validation import Validation
 
 PROBE = TINY | {"method.name": Probe, "train.steps": 30, "train.validate_every": 10}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -82,11 +82,11 @@ def test_a_truncated_model_is_not_taken_for_finished(tmp_path):
 def test_the_best_validation_is_kept_and_patience_stops_early(tmp_path, monkeypatch):
     errors, seen = iter([3.0, 1.0, 2.0, 2.0, 0.1]), []
 
-    def scripted(method, *_):
-        seen.append(method.net[0].weight.clone())
+    def scripted(validation):
+        seen.append(validation.method.net[0].weight.clone())
         return {"error": next(errors)}
 
-    monkeypatch.setattr("timecsl.training.loop.validate", scripted)
+    monkeypatch.setattr(Validation, "__call__", scripted)
     (run,), (outcome,) = trained(tmp_path, PROBE | {"train.steps": 100, "train.patience": 2})
     assert (outcome.steps, outcome.kept_step, outcome.val_error) == (40, 20, 1.0)
     assert torch.equal(weights(run.folder)["method.net.0.weight"], seen[1])
@@ -116,7 +116,7 @@ def test_selection_sees_curves_only_if_the_supervision_may(tmp_path, supervision
     data, method = materials.data, Trainer(run, materials, CPU).method
     swapped = replace(data.splits["validation"], sources_kw=data.splits["validation"].sources_kw / 2)
     other = replace(data, splits=data.splits | {"validation": swapped}, fingerprint="other")
-    errors = [validate(method, run.config, given)["error"] for given in (data, other)]
+    errors = [Validation(method, run.config, given)()["error"] for given in (data, other)]
     assert (errors[0] != errors[1]) == sees_curves
 
 

@@ -9,9 +9,11 @@ from functools import cache, reduce
 from typing import Any
 
 from timecsl.config import RunConfig
+from timecsl.data.batch import Needs
 from timecsl.data.catalog import Catalog
 from timecsl.data.config import CORRELATION_KEYS
 from timecsl.data.dataset import Dataset
+from timecsl.data.households import Households
 from timecsl.errors import ConfigError, DataError
 from timecsl.method import Method
 from timecsl.model import Model
@@ -81,7 +83,9 @@ class Planner:
         setting_id = short_hash(settings, materials_key, self._source_hash(method))
         if setting_id not in self._checked:
             data = self.materials[materials_key].data
-            data.check(config, build_method(method, config, data.info).needs())
+            needs = build_method(method, config, data.info).needs()
+            data.check(config, needs)
+            self._warn_once(data, config, needs)
             self._checked.add(setting_id)
         run_id = short_hash(setting_id, config.seed)
         label = _label(config, swept)
@@ -131,6 +135,13 @@ class Planner:
             for note in data.notes:
                 log.warning("%s", note)
         return key
+
+    def _warn_once(self, data: Dataset, config: RunConfig, needs: Needs) -> None:
+        situation = repr((data.fingerprint, needs, config.supervision, config.sampling.dropout > 0))
+        if isinstance(data, Households) and situation not in self._checked:
+            self._checked.add(situation)
+            for warning in data.warnings(config, needs):
+                log.warning("%s %s: %s", config.method_name, config.supervision, warning)
 
     def _folder(self, run_id: str, label: str) -> Folder:
         # A run keeps its folder when the sweep gains an axis and its label changes.

@@ -41,7 +41,7 @@ def score_references(run: Run, data: Dataset, config: EvaluateConfig) -> dict[st
     untrained = finish_model(build_method(run.method, run.config, data.info), run.config, data, trained=False)
     if untrained.encodes:
         rows["untrained"] = score_model(untrained, data, run.config, config)
-    return {name: rows[name] for name in ("zero", "mean", "untrained", "oracle") if name in rows}
+    return dict(sorted(rows.items(), key=lambda row: row[0] == "oracle"))  # the ceiling comes last
 
 
 def score_constant_predictors(data: Dataset, run: RunConfig, config: EvaluateConfig) -> dict[str, Scores]:

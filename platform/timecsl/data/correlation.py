@@ -13,7 +13,8 @@ from torch import Tensor
 from timecsl.data.config import DataConfig
 from timecsl.data.draws import Draws
 from timecsl.data.splits import Split
-from timecsl.data.window_bank import known_windows, remainder_kw, window_sums
+from timecsl.data.window_bank import remainder_kw
+from timecsl.data.window_flags import known_windows, window_sums
 from timecsl.errors import ConfigError, DataError
 from timecsl.schema import SplitName
 

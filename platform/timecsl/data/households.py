@@ -11,6 +11,7 @@ from timecsl.data.appliance_names import on_threshold_w
 from timecsl.data.batch import DataInfo, Needs
 from timecsl.data.config import DataConfig
 from timecsl.data.dataset import Sampler
+from timecsl.data.pairing import pairing_problems
 from timecsl.data.recording import Recording
 from timecsl.data.splits import Split, split_recordings
 from timecsl.errors import ConfigError, suggestion
@@ -65,6 +66,13 @@ class Households:
         from timecsl.data.sampler import check_run
 
         check_run(self, run, needs)
+
+    def warnings(self, run: "RunConfig", needs: Needs) -> list[str]:
+        """Assumption 4.1, for a run whose slots rest on pairs or labels."""
+        if needs.partner not in ("shared", "coactive") and not needs.labels:
+            return []
+        remixed = run.supervision in ("sources", "pairs") and run.sampling.remix * run.sampling.dropout > 0
+        return pairing_problems(self.splits["train"], self.info.sources, run.data, remixed)
 
     def sampler(self, split: SplitName, run: "RunConfig", needs: Needs, device: torch.device) -> Sampler:
         from timecsl.data.sampler import HouseholdSampler

@@ -1,25 +1,26 @@
 """A check of the paper's Assumption 4.1, sufficient partial selective pairing, on the training split."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from timecsl.data.window_bank import active_windows, known_windows
+from timecsl.data.appliance_names import on_threshold_w
+from timecsl.data.config import DataConfig
+from timecsl.data.splits import Split
+from timecsl.data.window_flags import active_windows, known_windows
 
-if TYPE_CHECKING:
-    from timecsl.data.households import Households
 
-
-def pairing_problems(data: "Households") -> list[str]:
+def pairing_problems(
+    train: Split, appliances: tuple[str, ...], config: DataConfig, remixed: bool = False
+) -> list[str]:
     """One message for each appliance that breaks the assumption; none if it holds.
 
     For each appliance k, the windows where k is off must between them show every other appliance on.
-    Remixing with source dropout supplies such windows, unless an appliance never runs at all.
+    `remixed` sums with source dropout supply such windows, unless an appliance never runs at all.
     """
-    train, names = data.splits["train"], np.array(data.info.sources)
-    starts = train.starts(data.info.shape[-1])
-    known = known_windows(train, data.info.shape[-1])[:, starts]
-    on = active_windows(train, data.info)[:, starts] & known
+    names = np.array(appliances)
+    thresholds_w = tuple(config.thresholds_w.get(name, on_threshold_w(name)) for name in appliances)
+    starts = train.starts(config.window)
+    known = known_windows(train, config.window)[:, starts]
+    on = active_windows(train, thresholds_w, config.window)[:, starts] & known
     runs = on.any(axis=1)
     problems = []
     for k, name in enumerate(names):
@@ -27,6 +28,8 @@ def pairing_problems(data: "Households") -> list[str]:
         unseen = runs & ~on[:, off].any(axis=1) & (names != name)
         if not runs[k]:
             problems.append(f"{name} is never on in a training window, so nothing identifies its slot.")
+        elif remixed:
+            continue
         elif unseen.any() and not off.any():
             problems.append(f"{name} is on in every training window, so no real pair leaves it out.")
         elif unseen.any():

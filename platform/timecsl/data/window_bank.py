@@ -10,31 +10,13 @@ from torch import Tensor
 
 from timecsl.data.batch import DataInfo
 from timecsl.data.splits import Split
+from timecsl.data.window_flags import active_windows, known_windows
 from timecsl.schema import SplitName
 
 if TYPE_CHECKING:
     from timecsl.data.households import Households
 
 _BANKS: "WeakValueDictionary[tuple[str, str, torch.device], WindowBank]" = WeakValueDictionary()
-
-
-def window_sums(values: np.ndarray, length: int) -> np.ndarray:
-    """Entry i is the sum of `length` values from i along the last axis."""
-    totals = np.cumsum(values, axis=-1, dtype=np.float64)
-    sums = totals[..., length - 1 :].copy()
-    sums[..., 1:] -= totals[..., :-length]
-    return sums
-
-
-def known_windows(split: Split, length: int) -> np.ndarray:
-    """(K, first rows): whether the appliance is metered throughout the window."""
-    return np.stack([window_sums(known, length) == length for known in split.known])
-
-
-def active_windows(split: Split, info: DataInfo) -> np.ndarray:
-    """(K, first rows): whether the appliance is on somewhere in the window."""
-    pairs = zip(split.sources_kw, info.thresholds_w, strict=True)
-    return np.stack([window_sums(kw > on_w / 1000, info.shape[-1]) > 0 for kw, on_w in pairs])
 
 
 def remainder_kw(split: Split, info: DataInfo) -> np.ndarray:
@@ -84,7 +66,9 @@ class WindowBank:
     @cached_property
     def active(self) -> Tensor:
         """(first rows, K)"""
-        return self.place(active_windows(self.split, self.info).T.copy()) & self.known
+        return (
+            self.place(active_windows(self.split, self.info.thresholds_w, self.length).T.copy()) & self.known
+        )
 
     @cached_property
     def hours(self) -> Tensor:

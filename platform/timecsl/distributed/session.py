@@ -4,11 +4,13 @@ import logging
 import os
 import shutil
 import site
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import ray
 from ray import cloudpickle
 from ray._private import ray_constants
@@ -90,9 +92,27 @@ def local_ray(cpus: int, gpus: int, dashboard: bool = False) -> Iterator[None]:
                     runtime_env=workers,
                     logging_level=logging.ERROR,
                 )
-            yield
+            with _reaper(home):
+                yield
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def _reaper(home: Path) -> Iterator[None]:
+    """If this process is killed, Ray's agents outlive it by a minute. This ends them when its pipe closes."""
+    raylets = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[union-attr]
+    agents = [child.pid for raylet in raylets for child in psutil.Process(raylet.process.pid).children()]
+    script = 'read _; rm -r "$0"; kill -KILL "$@"'
+    command = ["sh", "-c", script, str(home), *map(str, agents)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as reaper:
+        try:
+            yield
+        finally:
+            reaper.kill()
 
 
 def has_cluster(address: str | None) -> bool:

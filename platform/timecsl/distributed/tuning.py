@@ -4,6 +4,7 @@ import logging
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +17,10 @@ from timecsl.distributed.search import TrialSource
 from timecsl.distributed.session import environment
 from timecsl.distributed.trial import PackTrial
 
+log = logging.getLogger(__name__)
+
 RESTARTS = 2
+QUIET_WAIT_S = 120
 
 TUNE_ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when asked for silence
@@ -63,11 +67,13 @@ class TrialListener(tune.Callback):
         self.on_result = on_result
         self.on_end = on_end
         self.stop = _Stop()
+        self._last_seen_running = time.monotonic()
         self.error: Exception | None = None
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **_: Any
     ) -> None:
+        self._last_seen_running = time.monotonic()
         self._guarded(self.on_result, result)
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
@@ -75,6 +81,12 @@ class TrialListener(tune.Callback):
             self._guarded(self.on_end, trial)
 
     on_trial_error = on_trial_complete
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
+        if time.monotonic() - self._last_seen_running > QUIET_WAIT_S:
+            if not any(trial.status == Trial.RUNNING for trial in trials):
+                log.warning("No run is training: waiting for a node with room. `ray status` says why.")
+            self._last_seen_running = time.monotonic()
 
     def _guarded(self, function: Callable[[Any], None], argument: Any) -> None:
         # Tune would blame a good trial for an exception in a callback.

@@ -9,7 +9,8 @@ from timecsl.data.config import DataConfig
 from timecsl.data.correlation import coupled_sources, draw_curves
 from timecsl.data.households import Households
 from timecsl.data.splits import Split
-from timecsl.data.window_bank import known_windows, remainder_kw
+from timecsl.data.window_bank import remainder_kw
+from timecsl.data.window_flags import known_windows
 from timecsl.evaluation.config import EvaluateConfig
 from timecsl.metrics import Sources, UndefinedError, swapped_mixtures
 from timecsl.metrics.checks import MIN_ROWS_PER_HALF

@@ -18,7 +18,7 @@ from timecsl.training.checkpoints import latest_checkpoint, remove_checkpoints, 
 from timecsl.training.finishing import finish_model
 from timecsl.training.randomness import RandomState
 from timecsl.training.step import Step
-from timecsl.training.validation import validate
+from timecsl.training.validation import Validation
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Trainer:
         self.random = RandomState(run.config.seed, device)
         sampler = self.data.sampler("train", run.config, self.method.needs(), device)
         self.step = Step(self.method, sampler, self.config, self.random, compile_loss)
+        self.validation = Validation(self.method, run.config, self.data)
         self.position = Position()
         self.outcome: Outcome | None = None
         self._kept_weights: dict[str, Tensor] = {}
@@ -107,7 +108,7 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         position = self.position
         with self.step.updater.averaged_weights():
-            scores = validate(self.method, self.run.config, self.data)
+            scores = self.validation()
             error = position.last_error = scores["error"]
             improved = position.best_error is None or error < position.best_error
             if improved or self.config.keep == "last":

@@ -34,6 +34,7 @@ class Pack:
         self.width = width
         self.compile_loss = compile_loss
         self._has_news = False
+        self._samplers: tuple = ()  # holding the last run's keeps their data on the device for the next
         self.active: list[Trainer] = []
         self.outcomes: dict[str, Outcome] = {}
         self.waiting: deque[Run] = deque()
@@ -76,6 +77,7 @@ class Pack:
             if trainer.outcome is not None:
                 self.active.remove(trainer)
                 self.outcomes[trainer.run.id] = trainer.outcome
+                self._samplers = trainer.step.sampler, trainer.validation.sampler
             elif trainer.position.validations > validations:
                 self._has_news = True
         if self.width < width:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from timecsl.config import RunConfig
-from timecsl.data.dataset import Dataset
+from timecsl.data.dataset import Dataset, Sampler
 from timecsl.data.households import Households
 from timecsl.data.splits import Split
 from timecsl.method import Method
@@ -18,33 +18,40 @@ from timecsl.training.step import mean_over_workers
 VALIDATION_STREAM = 1
 
 
-def validate(method: Method, config: RunConfig, data: Dataset) -> dict[str, float]:
+class Validation:
     """`error` selects the checkpoint. `mae_w` is only shown, unless the run may see the true curves."""
-    model = Model(method, config)
-    scores = {}
-    if isinstance(data, Households) and model.separates and method.names_appliances:
-        scores["mae_w"] = _mae_w(model, data.splits["validation"], config.train.validation_rows)
-    # Real windows hold the combinations that a finite σ keeps out of training.
-    if "mae_w" in scores and config.supervision == "sources" and math.isinf(config.data.sigma):
-        scores["error"] = scores["mae_w"]
-    else:
-        scores["error"] = _own_error(method, config, data)
-    method.train()
-    agreed = mean_over_workers(torch.tensor(list(scores.values()), device=model.device))
-    return dict(zip(scores, agreed.tolist(), strict=True))
 
+    def __init__(self, method: Method, config: RunConfig, data: Dataset) -> None:
+        self.method = method
+        self.config = config
+        is_named = isinstance(data, Households) and method.offers("separate") and method.names_appliances
+        self.split = data.splits["validation"] if isinstance(data, Households) and is_named else None
+        # Real windows hold the combinations that a finite σ keeps out of training.
+        sees_curves = is_named and config.supervision == "sources" and math.isinf(config.data.sigma)
+        device = method.progress.device
+        self.sampler = None if sees_curves else data.sampler("validation", config, method.needs(), device)
 
-@torch.no_grad()
-def _own_error(method: Method, config: RunConfig, data: Dataset) -> float:
-    device, rows = method.progress.device, config.train.batch_size
-    random = RandomState(0, device, VALIDATION_STREAM)  # every validation of every seed sees the same draws
-    sampler = data.sampler("validation", config, method.needs(), device)
-    with random.as_default():
-        errors = [
-            method.validation_error(sampler.draw(rows, random.data).map(own_rows))
-            for _ in range(math.ceil(config.train.validation_rows / rows))
-        ]
-    return float(torch.stack(errors).mean())
+    def __call__(self) -> dict[str, float]:
+        model = Model(self.method, self.config)
+        scores = {}
+        if self.split is not None:
+            scores["mae_w"] = _mae_w(model, self.split, self.config.train.validation_rows)
+        scores["error"] = scores["mae_w"] if self.sampler is None else self._own_error(self.sampler)
+        self.method.train()
+        agreed = mean_over_workers(torch.tensor(list(scores.values()), device=model.device))
+        return dict(zip(scores, agreed.tolist(), strict=True))
+
+    @torch.no_grad()
+    def _own_error(self, sampler: Sampler) -> float:
+        train = self.config.train
+        # Every validation of every seed sees the same draws.
+        random = RandomState(0, self.method.progress.device, VALIDATION_STREAM)
+        with random.as_default():
+            errors = [
+                self.method.validation_error(sampler.draw(train.batch_size, random.data).map(own_rows))
+                for _ in range(math.ceil(train.validation_rows / train.batch_size))
+            ]
+        return float(torch.stack(errors).mean())
 
 
 def _mae_w(model: Model, split: Split, count: int) -> float:
