@@ -6,16 +6,18 @@ from typing import Annotated, Any, NamedTuple, Self
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
+from torch.nn import functional
 
 from timecsl.data.batch import Batch, DataInfo, Needs
 from timecsl.method import BuildOptimiser, Method, Mixture
 from timecsl.rows import all_rows
 from timecsl.schema import Settings, Size, Supervision
 from timecsl_methods.layers import terms
+from timecsl_methods.layers.frames import FrameSlots
 from timecsl_methods.layers.muon import Muon
 from timecsl_methods.layers.priors import Covariance, MixturePrior
 from timecsl_methods.layers.pyramid import PyramidEncoder, Refiner
-from timecsl_methods.layers.slots import SlotDecoder, SlotLinear, SlotPosterior, slot_count
+from timecsl_methods.layers.slots import SlotDecoder, SlotPosterior, slot_count
 from timecsl_methods.layers.units import DecoderKind
 from timecsl_methods.timecsl_presets import preset
 
@@ -47,9 +49,6 @@ class TimeCSLConfig(Settings):
     centre: bool = Field(True, description="Subtract the batch mean before aligning slots.")
     eta: float = Field(0.01, ge=0, description="Mean |z| that the sparsity term lets pass.")
     slot_error: float = Field(1.0, ge=0, description="Weight of the slot decoder's error.")
-    linear_error: float = Field(
-        0.0, ge=0, description="Weight of the error of a linear read-out of the slots."
-    )
     refined_error: float = Field(1.0, ge=0, description="Weight of the refiner's error.")
     on_off: float = Field(0.05, ge=0, description="Weight of the gate's cross-entropy (`sources`).")
     silence: float = Field(1.0, ge=0, description="Weight of output that is labelled off (`activity`).")
@@ -82,29 +81,32 @@ class Pass(NamedTuple):
 class TimeCSL(Method):
     Config = TimeCSLConfig
     supervisions = ("sources", "pairs", "activity", "none")
+    data_kinds = ("power", "vector", "image")
     config: TimeCSLConfig
 
     def __init__(self, config: TimeCSLConfig, data: DataInfo, supervision: Supervision) -> None:
         super().__init__(config, data, supervision)
         length, self.named = data.shape[-1], len(data.sources)
         self.slots = slots = slot_count(config.slots, data)
-        self.encoder = encoder = PyramidEncoder(length, config.patch, config.widths, config.depths)
-        self.posterior = SlotPosterior(
-            encoder.coarse_patches, config.widths[-1], slots, config.slot_size, config.slot_channels
-        )
-        self.decoder = SlotDecoder(
-            length,
-            encoder.coarse_patch,
-            slots,
-            config.slot_size,
-            config.decoder_width,
-            config.decoder_depth,
-            config.decoder,
-        )
-        self.linear_decoder = SlotLinear(slots, config.slot_size, length, scale=0.05)
+        shape = (slots, config.slot_size, config.widths[0], len(config.widths))
+        self.frames = None if data.kind == "power" else FrameSlots(data, *shape, config.decoder)
+        if not self.frames:
+            self.encoder = encoder = PyramidEncoder(length, config.patch, config.widths, config.depths)
+            self.posterior = SlotPosterior(
+                encoder.coarse_patches, config.widths[-1], slots, config.slot_size, config.slot_channels
+            )
+            self.decoder = SlotDecoder(
+                length,
+                encoder.coarse_patch,
+                slots,
+                config.slot_size,
+                config.decoder_width,
+                config.decoder_depth,
+                config.decoder,
+            )
         self.mixture = MixturePrior(config.components, slots, config.slot_size, config.covariance)
         self.refiner = None
-        if config.refiner and supervision != "none":
+        if config.refiner and supervision != "none" and not self.frames:
             self.refiner = Refiner(encoder, config.refiner_depths, slots, self.named, config.gate)
         self.register_buffer("on_kw", torch.tensor(data.thresholds_w)[:, None] / 1000, persistent=False)
         self.terms = frozenset(self.weights())
@@ -122,7 +124,7 @@ class TimeCSL(Method):
         }[self.supervision]
 
     def weights(self) -> dict[str, float]:
-        names = ["slot_error", "linear_error", "sparsity", "invariance", "consistency", "kl"]
+        names = ["slot_error", "sparsity", "invariance", "consistency", "kl"]
         names += {
             "sources": ["on_off"] if self.refiner and self.config.gate else [],
             "pairs": ["negative", "output", "alignment"],
@@ -130,6 +132,8 @@ class TimeCSL(Method):
             "none": ["negative", "output", "alignment"],
         }[self.supervision]
         names += ["refined_error"] if self.refiner else []
+        if self.frames:  # their parts have either sign
+            names = [name for name in names if name not in ("negative", "output")]
         return {name: weight for name in names if (weight := getattr(self.config, name))}
 
     def optimisers(self, build: BuildOptimiser) -> list[torch.optim.Optimizer]:
@@ -152,27 +156,26 @@ class TimeCSL(Method):
             x = torch.cat([x, x + batch.partner if added else batch.partner])
             clean = torch.cat([clean, clean + batch.partner_clean if added else batch.partner_clean])
         out = self._forward(x, members=len(x) // len(batch.x))
-        found = self._curve_terms(out, clean, batch) | self._slot_terms(out, batch)
+        found = self._curve_terms(out, clean.flatten(1)[:, None], batch) | self._slot_terms(out, batch)
         return {name: term for name, term in found.items() if name in self.terms}
 
     def _forward(self, x: Tensor, members: int = 0) -> Pass:
         """Slots are sampled in training, for `members` batches end to end, and are means otherwise."""
-        scales = self.encoder(x)
-        mean, log_variance = self.posterior(scales[-1])
+        scales = [] if self.frames else self.encoder(x)
+        mean, log_variance = self.frames.posterior(x) if self.frames else self.posterior(scales[-1])
         z = terms.sample_posterior(mean, log_variance, members) if members and self.training else mean
-        curves = self.decoder(z)
+        curves = (self.frames or self.decoder)(z)
         refined, logits = self.refiner(x, scales, curves.detach()) if self.refiner else (None, None)
         return Pass(mean, log_variance, z, curves, refined, logits)
 
     def _curve_terms(self, out: Pass, clean: Tensor, batch: Batch) -> dict[str, Tensor]:
+        if self.data.kind == "image":
+            return {"slot_error": functional.binary_cross_entropy_with_logits(out.slot_curves, clean)}
         stages = {"slot_error": out.slot_curves}
         if out.refined is not None:
             wanted = self.supervision == "pairs"
             stages["refined_error"] = self._with_rest(out.refined, clean) if wanted else out.refined
         found = {name: self._error(self._residuals(curves, clean, batch)) for name, curves in stages.items()}
-        if "linear_error" in self.terms:
-            residuals = self._residuals(self.linear_decoder(out.z).float(), clean, batch)
-            found["linear_error"] = residuals.square().sum(1).mean()
         if self.supervision == "sources":
             assert batch.curves is not None and batch.known is not None
             if out.logits is not None:
@@ -251,14 +254,17 @@ class TimeCSL(Method):
         """Windows to the slot decoder's curves (B, n, T); None where those are what `separate` gives."""
         return (lambda x: self.decode(self.encode(x))) if self.refiner else None
 
+    def _posterior(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.frames.posterior(x) if self.frames else self.posterior(self.encoder(x)[-1])
+
     def encode(self, x: Tensor, aux: Tensor | None = None) -> Tensor:
-        return self.posterior(self.encoder(x)[-1])[0]
+        return self._posterior(x)[0]
 
     def posterior_std(self, x: Tensor, aux: Tensor | None = None) -> Tensor:
-        return (self.posterior(self.encoder(x)[-1])[1] / 2).exp()
+        return (self._posterior(x)[1] / 2).exp()
 
     def decode(self, z: Tensor) -> Tensor:
-        return self.decoder(z)
+        return self.frames.decode(z) if self.frames else self.decoder(z)
 
     def prior(self) -> Mixture:
         return self.mixture.mixture()

@@ -14,6 +14,8 @@ from timecsl.data.batch import Batch, DataInfo, Needs
 from timecsl.method import Method, Mixture
 from timecsl.schema import Settings, Size, Supervision
 from timecsl_methods.layers import terms
+from timecsl_methods.layers.codecs import negative_log_likelihood
+from timecsl_methods.layers.frames import FrameSlots
 from timecsl_methods.layers.priors import Covariance, MixturePrior
 from timecsl_methods.layers.slots import SlotDecoder, SlotPosterior, slot_count
 from timecsl_methods.layers.units import DecoderKind, ResTimeCSLUnit, dilations, pad_to_patches, to_patches
@@ -70,6 +72,7 @@ class TimeCSLPaper(Method):
 
     Config = TimeCSLPaperConfig
     supervisions = ("pairs", "activity", "none", "sources")
+    data_kinds = ("power", "vector", "image")
     config: TimeCSLPaperConfig
 
     def __init__(self, config: TimeCSLPaperConfig, data: DataInfo, supervision: Supervision) -> None:
@@ -77,18 +80,23 @@ class TimeCSLPaper(Method):
         length, width = data.shape[-1], config.width
         patches = math.ceil(length / config.patch)
         self.slots = slots = slot_count(config.slots, data)
-        units = (ResTimeCSLUnit(patches, width, dilation) for dilation in dilations(config.depth))
-        self.encoder = nn.Sequential(nn.Linear(config.patch, width), *units)
-        self.posterior = SlotPosterior(patches, width, slots, config.slot_size, channels=max(4, width // 8))
-        self.decoder = SlotDecoder(
-            length,
-            config.patch,
-            slots,
-            config.slot_size,
-            config.decoder_width,
-            config.decoder_depth,
-            config.decoder,
-        )
+        shape = (slots, config.slot_size, width, config.depth)
+        self.frames = None if data.kind == "power" else FrameSlots(data, *shape, config.decoder)
+        if not self.frames:
+            units = (ResTimeCSLUnit(patches, width, dilation) for dilation in dilations(config.depth))
+            self.encoder = nn.Sequential(nn.Linear(config.patch, width), *units)
+            self.posterior = SlotPosterior(
+                patches, width, slots, config.slot_size, channels=max(4, width // 8)
+            )
+            self.decoder = SlotDecoder(
+                length,
+                config.patch,
+                slots,
+                config.slot_size,
+                config.decoder_width,
+                config.decoder_depth,
+                config.decoder,
+            )
         self.mixture = MixturePrior(config.components, slots, config.slot_size, config.covariance)
         self.terms = frozenset(self.weights())
 
@@ -116,12 +124,13 @@ class TimeCSLPaper(Method):
         rows = len(batch.x)
         mean, log_variance = self._posterior(torch.cat([batch.x, batch.partner]))
         z = terms.sample_posterior(mean, log_variance, members=2) if self.training else mean
-        curves = self.decode(z)
-        errors = curves.sum(1) - torch.cat([batch.clean, batch.partner_clean])[:, 0]
-        squares = errors.square().sum(1).mean()
+        curves = (self.frames or self.decode)(z)
+        clean = torch.cat([batch.clean, batch.partner_clean]).flatten(1)
+        likelihood = negative_log_likelihood(curves.sum(1), clean, self.data, self.config.noise).mean()
         if batch.curves is not None and batch.known is not None:
             observed = terms.source_residuals(curves[:rows], batch.clean, batch.curves, batch.known)
-            squares = squares + observed.square().sum((1, 2)).mean()
+            spread = self.config.noise * self.data.std
+            likelihood = likelihood + observed.square().sum((1, 2)).mean() / (2 * spread**2)
         if batch.shared is None:
             active = (mean.abs() * (-log_variance / 2).exp()).mean(-1) >= 1
             shared = (active[:rows] & active[rows:]).float()
@@ -129,7 +138,7 @@ class TimeCSLPaper(Method):
             shared = terms.flags_for_slots(batch.shared, self.slots, self.data.has_rest)
         composed = terms.compose(z[:rows], z[rows:]) if self.training else z[:rows]
         found = {
-            "likelihood": squares / (2 * (self.config.noise * self.data.std) ** 2),
+            "likelihood": likelihood,
             "kl": self.mixture.kl(mean, log_variance).mean(),
             "alignment": terms.alignment(z[:rows], z[rows:], shared),
             "sparsity": terms.sparsity(z, self.config.eta),
@@ -140,6 +149,8 @@ class TimeCSLPaper(Method):
         return {name: term for name, term in found.items() if name in self.terms}
 
     def _posterior(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        if self.frames:
+            return self.frames.posterior(x)
         standard = pad_to_patches((x - self.data.mean) / self.data.std, self.config.patch)
         return self.posterior(self.encoder(to_patches(standard, self.config.patch)))
 
@@ -153,7 +164,7 @@ class TimeCSLPaper(Method):
         return (self._posterior(x)[1] / 2).exp()
 
     def decode(self, z: Tensor) -> Tensor:
-        return self.decoder(z) * self.data.std
+        return self.frames.decode(z) if self.frames else self.decoder(z) * self.data.std
 
     def prior(self) -> Mixture:
         return self.mixture.mixture()
