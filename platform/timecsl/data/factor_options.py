@@ -9,9 +9,12 @@ class FactorOptions(Settings):
     latents: int = Field(4, ge=2, le=32, description="Generated vectors: sources, or slots in `theorem`.")
     slot_size: int = Field(2, ge=1, le=4, description="`theorem`: numbers in each true slot.")
     samples: int = Field(65536, ge=1024, le=2**20, description="Generated vectors: rows over all splits.")
-    regimes: int = Field(
-        16, ge=2, le=256, description="Generated vectors: kinds of segment, hidden states or noise regimes."
+    regimes: int = Field(48, ge=2, le=256, description="`segments`, `rates`, `causal`: values of the label.")
+    states: int = Field(9, ge=2, le=256, description="`markov`: hidden states.")
+    modulation: float = Field(
+        1.0, ge=0, le=3, description="A source's log spread ranges over ± this across labels or states."
     )
+    shift: float = Field(1.0, ge=0, le=10, description="`segments`, `markov`: its mean ranges over ± this.")
     mixing_layers: int = Field(
         2, ge=0, le=8, description="Generated vectors: nonlinear layers in the mixing; 0 is linear."
     )

@@ -21,7 +21,7 @@ Sources = tuple[np.ndarray, np.ndarray | None]
 def segments(rng: Generator, shape: Shape, options: FactorOptions) -> Sources:
     """Gaussians whose mean and spread follow the segment's label. Broken: no label changes them."""
     labels = np.arange(shape[0]) % options.regimes
-    return _gaussians(rng, labels[:, None], shape, options, reach=1.0), labels
+    return _gaussians(rng, labels[:, None], shape, options), labels
 
 
 def rates(rng: Generator, shape: Shape, options: FactorOptions) -> Sources:
@@ -32,10 +32,11 @@ def rates(rng: Generator, shape: Shape, options: FactorOptions) -> Sources:
 
 def markov(rng: Generator, shape: Shape, options: FactorOptions) -> Sources:
     """Gaussians whose mean and spread follow a hidden chain. Broken: every state emits alike."""
+    options = options.model_copy(update={"regimes": options.states})
     states = rng.integers(options.regimes, size=shape[:2])
     for step in range(1, LENGTH):
         states[:, step] = np.where(rng.random(shape[0]) < STAY, states[:, step - 1], states[:, step])
-    return _gaussians(rng, states, shape, options, reach=2.0), None
+    return _gaussians(rng, states, shape, options), None
 
 
 def autoregressive(rng: Generator, shape: Shape, options: FactorOptions) -> Sources:
@@ -71,13 +72,11 @@ def _levels(rng: Generator, options: FactorOptions) -> np.ndarray:
 
 
 def _scales(rng: Generator, options: FactorOptions) -> np.ndarray:
-    return np.exp(_levels(rng, options))
+    return np.exp(options.modulation * _levels(rng, options))
 
 
-def _gaussians(
-    rng: Generator, regime: np.ndarray, shape: Shape, options: FactorOptions, reach: float
-) -> np.ndarray:
-    means, scales = 2 * reach * _levels(rng, options), _scales(rng, options)
+def _gaussians(rng: Generator, regime: np.ndarray, shape: Shape, options: FactorOptions) -> np.ndarray:
+    means, scales = options.shift * _levels(rng, options), _scales(rng, options)
     return means[regime] + scales[regime] * rng.standard_normal(shape)
 
 

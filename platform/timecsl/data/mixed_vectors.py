@@ -12,6 +12,7 @@ from timecsl.data.sequences import Observations, Sequences
 from timecsl.errors import ConfigError
 from timecsl.schema import SplitName
 
+MAX_NUMBERS = 2**27
 SHEAR = 1.5
 SLOT_COMPONENTS = 3
 SLOT_SPREAD = 0.4  # within a component, whose mean lies at distance 1.5 from the inactive value 0
@@ -19,6 +20,7 @@ SLOT_SPREAD = 0.4  # within a component, whose mean lies at distance 1.5 from th
 
 def mixed_sources(config: DataConfig) -> Sequences:
     """As many channels as sources. The mixing depends on the seed alone, so `broken` leaves it as it is."""
+    _require_possible(config, config.latents)
     for_sources, for_mixing = np.random.default_rng(config.seed).spawn(2)
     count = config.samples // LENGTH
     sources, labels = SOURCES[config.name](for_sources, (count, LENGTH, config.latents), config)
@@ -49,6 +51,7 @@ def sparse_slots(config: DataConfig) -> Sequences:
     back one after another, and no linear map does.
     """
     rng, count, size = np.random.default_rng(config.seed), config.latents, config.slot_size
+    _require_possible(config, count * count * size)
     groups = np.arange(count) // 2 if config.broken else np.arange(count)
     active = (rng.random((config.samples, count)) < 0.5)[:, groups]
     means = rng.standard_normal((count, SLOT_COMPONENTS, size))
@@ -93,6 +96,14 @@ def bend(values: np.ndarray, layers: int, rng: Generator) -> np.ndarray:
 
 def _rotation(size: int, rng: Generator) -> np.ndarray:
     return np.linalg.qr(rng.standard_normal((size, size)))[0]
+
+
+def _require_possible(config: DataConfig, numbers_in_a_row: int) -> None:
+    if config.path is not None:
+        raise ConfigError(f"{config.name} is generated, so it reads no data.path.")
+    if config.samples * numbers_in_a_row > MAX_NUMBERS:
+        most = MAX_NUMBERS // numbers_in_a_row
+        raise ConfigError(f"With data.latents={config.latents}, data.samples can be at most {most}.")
 
 
 def _split_rows(sequences: int, length: int, config: DataConfig) -> dict[SplitName, slice]:

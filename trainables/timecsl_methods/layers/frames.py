@@ -1,4 +1,4 @@
-"""TimeCSL's networks where an observation is a frame, that is a vector or an image, and not a power window."""
+"""TimeCSL's networks for frames: observations that are vectors or images, and not power windows."""
 
 from itertools import pairwise
 

@@ -1,0 +1,97 @@
+"""An invertible map of vectors with an exact log-determinant, and the Gaussians that it maps to."""
+
+import math
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from timecsl.data.batch import DataInfo
+from timecsl.method import BuildOptimiser, Mixture
+from timecsl.schema import Settings, Supervision
+from timecsl_methods.layers.baseline import Baseline
+from timecsl_methods.layers.codecs import mlp, standardise
+
+GAUSSIAN_RATE = 3.0  # of the flow's learning rate: each Gaussian sees only its share of the rows
+
+
+class CouplingFlow(nn.Module):
+    """Linear maps of determinant 1, and between them blocks that scale and shift one half by the other."""
+
+    def __init__(self, size: int, blocks: int, width: int, keeps_volume: bool) -> None:
+        super().__init__()
+        self.keeps_volume = keeps_volume
+        self.halves = (size // 2, size - size // 2)
+        self.rotations = nn.Buffer(torch.linalg.qr(torch.randn(blocks + 1, size, size))[0].contiguous())
+        self.triangles = nn.Parameter(torch.zeros(blocks + 1, size, size))
+        nets = [mlp(self.halves[0], width, 1, 2 * self.halves[1]) for _ in range(blocks)]
+        for parameter in (p for net in nets for p in net[-1].parameters()):
+            nn.init.zeros_(parameter)
+        self.nets = nn.ModuleList(nets)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, D) to codes (B, D) and log |det ∂codes/∂x| (B,)."""
+        *matrices, last = self._matrices()
+        log_scales = []
+        for matrix, net in zip(matrices, self.nets, strict=True):
+            given, changed = (x @ matrix).split(self.halves, dim=1)
+            log_scale, shift = self._change(net, given)
+            x = torch.cat([given, torch.addcmul(shift, changed, log_scale.exp())], dim=1)
+            log_scales.append(log_scale)
+        return (x @ last).float(), torch.cat(log_scales, dim=1).float().sum(1)
+
+    def inverse(self, z: Tensor) -> Tensor:
+        *inverses, last = torch.linalg.inv(self._matrices())
+        z = z @ last
+        for inverse, net in zip(reversed(inverses), reversed(self.nets), strict=True):
+            given, changed = z.split(self.halves, dim=1)
+            log_scale, shift = self._change(net, given)
+            z = torch.cat([given, (changed - shift) / log_scale.exp()], dim=1) @ inverse
+        return z
+
+    def _matrices(self) -> Tensor:
+        identity = torch.eye(self.triangles.shape[1], device=self.triangles.device)
+        return self.rotations @ (identity + self.triangles.tril(-1)) @ (identity + self.triangles.triu(1))
+
+    def _change(self, net: nn.Module, given: Tensor) -> tuple[Tensor, Tensor]:
+        raw, shift = net(given).chunk(2, dim=1)
+        log_scale = (raw / 4).tanh()
+        return log_scale - log_scale.mean(1, keepdim=True) if self.keeps_volume else log_scale, shift
+
+
+class FlowConfig(Settings):
+    blocks: int = Field(4, ge=1, le=64, description="Coupling blocks in the flow.")
+    width: int = Field(32, ge=4, le=2048, description="Hidden units in each block.")
+
+
+class GaussianFlow(Baseline):
+    """A flow to codes that are one diagonal Gaussian in each class. Subclasses say how classes are known."""
+
+    data_kinds = ("vector",)
+
+    def __init__(
+        self, config: FlowConfig, data: DataInfo, supervision: Supervision, classes: int, keeps_volume: bool
+    ) -> None:
+        super().__init__(config, data, supervision)
+        self.flow = CouplingFlow(data.shape[0], config.blocks, config.width, keeps_volume)
+        self.means = nn.Parameter(0.3 * torch.randn(classes, data.shape[0]))
+        self.log_spreads = nn.Parameter(torch.zeros(classes, data.shape[0]))
+
+    def optimisers(self, build: BuildOptimiser) -> list[torch.optim.Optimizer]:
+        return [build(self.flow.parameters()), build(self.parameters(recurse=False), lr_scale=GAUSSIAN_RATE)]
+
+    def encode(self, x: Tensor, aux: Tensor | None = None) -> Tensor:
+        return self.flow(standardise(x, self.data))[0]
+
+    def decode(self, z: Tensor) -> Tensor:
+        return self.flow.inverse(z)[:, None] * self.data.std + self.data.mean
+
+    @torch.no_grad()
+    def mixture(self, weights: Tensor) -> Mixture:
+        return Mixture(weights, self.means.clone(), torch.diag_embed((2 * self.log_spreads).exp()))
+
+
+def gaussian_log_density(z: Tensor, means: Tensor, log_spreads: Tensor) -> Tensor:
+    """Summed over the last axis."""
+    whitened = (z - means) * (-log_spreads).exp()
+    return -(whitened.square().sum(-1) + z.shape[-1] * math.log(2 * math.pi)) / 2 - log_spreads.sum(-1)
