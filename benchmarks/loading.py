@@ -22,6 +22,7 @@ from timecsl.data.readers import read_meter, read_recordings
 
 START_S = 1_380_000_000
 PLUGS = tuple(f"Appliance{k}" for k in range(1, 10))
+RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 UNQUOTED = csv.WriteOptions(quoting_style="none")
 
 
@@ -72,7 +73,7 @@ def measure(label: str, read: Callable[[Path], float], path: Path) -> None:
     wall_s, cpu_s = time.perf_counter(), time.process_time()
     watt_minutes = read(path)
     wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_BYTES / 1e6
     print(f"{label:<44}{wall_s:>8.2f}{cpu_s:>8.2f}{peak_mb:>9.0f}{watt_minutes / 60_000:>12.2f}", flush=True)
 
 

@@ -67,8 +67,10 @@ def test_a_decimal_late_in_a_file_of_whole_numbers_loses_and_repeats_no_row(tmp_
     np.testing.assert_allclose(recording.appliances_w["fridge"], expected, rtol=1e-6)
 
 
-def test_ukdale_falls_back_to_channel_1(tmp_path):
-    recording = read_meter(native_files.write_ukdale(tmp_path, FRAME, active_mains=False), ReadOptions())
+@pytest.mark.parametrize("column", [None, "channel_1"])
+def test_ukdale_uses_channel_1_on_request_or_without_mains_dat(tmp_path, column):
+    native_files.write_ukdale(tmp_path, FRAME, active_mains=column is not None)
+    recording = read_meter(tmp_path, ReadOptions(aggregate_column=column))
     np.testing.assert_allclose(recording.aggregate_w, 1.1 * MEANS["aggregate"], atol=1)
 
 

@@ -137,7 +137,8 @@ def _doubts(recording: Recording, summary: Summary) -> Iterator[str]:
     if rows == 0:
         return
     if (peak_w := np.nanmax(mains_w)) > HIGHEST_W:
-        yield f"the mains reach {peak_w:,.0f} W at {_time(recording.steps[np.nanargmax(mains_w)], recording)}."
+        when = _time(recording.steps[np.nanargmax(mains_w)], recording)
+        yield f"the mains reach {peak_w:,.0f} W at {when}."
     if negative := np.count_nonzero(mains_w < 0):
         yield f"the mains are negative in {negative:,} periods, as with solar panels."
     repeats = np.diff(unbroken_spans(np.flatnonzero(mains_w[1:] == mains_w[:-1]))).ravel()

@@ -12,6 +12,8 @@ from timecsl.errors import DataError
 LABELS = "labels.dat"
 _ZONES = {"REDD": "America/New_York", "UK-DALE": "Europe/London"}
 _MAINS_LABELS = ("mains", "aggregate")
+# In UK-DALE, mains.dat has the active power of what channel 1 gives as apparent power.
+_ALSO_MEASURED_BY = {"aggregate": "mains", "kitchen_lights": "lighting_circuit"}
 
 
 def channel_house(folder: Path) -> House:
@@ -20,23 +22,21 @@ def channel_house(folder: Path) -> House:
     present = {key: label for key, label in labels.items() if (folder / f"{key}.dat").is_file()}
     absent = [key for key in labels if key not in present]
     notes = [f"{len(absent)} channels of {LABELS} have no file"] if absent else []
-    has_active_mains = (folder / "mains.dat").is_file()
-    if has_active_mains or any(labels[key] in _MAINS_LABELS for key in absent):
-        # mains.dat has active power where channel 1 has apparent; one leg of two is not the mains.
+    if any(labels[key] in _MAINS_LABELS for key in absent):
+        # One leg of two is not the mains.
         present = {key: label for key, label in present.items() if label not in _MAINS_LABELS}
-    if has_active_mains:
+    if (folder / "mains.dat").is_file():
         present["mains"] = "mains"
     if not present:
         raise DataError(f"{folder}: no usable channel_N.dat file beside {LABELS}.")
-    # UK-DALE's kitchen lights hang on the lighting circuit.
-    lighting_circuit = next((key for key, label in present.items() if label == "lighting_circuit"), None)
+    keys = {label: key for key, label in present.items()}
     circuits = [
         Circuit(
             key=key,
             label=label,
             name=common_name(label),
             is_mains=label in _MAINS_LABELS,
-            part_of=lighting_circuit if label == "kitchen_lights" else None,
+            part_of=keys.get(_ALSO_MEASURED_BY.get(label, "")),
         )
         for key, label in present.items()
     ]
