@@ -10,25 +10,27 @@ from torch.nn import functional
 
 from timecsl.data.batch import Batch, DataInfo, Needs
 from timecsl.method import BuildOptimiser, Method, Mixture
-from timecsl.rows import all_rows
+from timecsl.rows import all_rows, own_rows
 from timecsl.schema import Settings, Size, Supervision
 from timecsl_methods.layers import terms
 from timecsl_methods.layers.frames import FrameSlots
 from timecsl_methods.layers.muon import Muon
 from timecsl_methods.layers.priors import Covariance, MixturePrior
 from timecsl_methods.layers.pyramid import PyramidEncoder, Refiner
-from timecsl_methods.layers.slots import SlotDecoder, SlotPosterior, slot_count
+from timecsl_methods.layers.slots import LinearSummary, SlotDecoder, SlotPosterior, slot_count
 from timecsl_methods.layers.units import DecoderKind
 from timecsl_methods.timecsl_presets import preset
 
 Widths = tuple[Annotated[int, Field(ge=4, le=2048)], ...]
 Depths = tuple[Annotated[int, Field(ge=0, le=32)], ...]
+SMALL_LOAD_KW = 0.05  # `summary` weighs all appliances alike, down to this size
 GATE_LEVEL = 0.2  # of an appliance's threshold: the gate opens for quiet phases too
 
 
 class TimeCSLConfig(Settings):
     slots: int | None = Field(None, ge=1, le=256, description="Default: one a source. More divide the rest.")
     slot_size: int = Field(16, ge=1, le=256, description="Numbers in a slot.")
+    summary_size: int = Field(8, ge=1, le=256, description="Leading numbers of a slot that `summary` reads.")
     slot_channels: int = Field(4, ge=1, le=256, description="Encoder channels that each slot summarises.")
     patch: int = Field(4, ge=1, le=256, description="Steps in the finest patch; each scale merges four.")
     widths: Widths = Field((48, 96), min_length=1, max_length=4, description="Channels at each scale.")
@@ -47,17 +49,21 @@ class TimeCSLConfig(Settings):
         0.9, ge=0, le=1, description="Share of the squared error that fades out in training."
     )
     centre: bool = Field(True, description="Subtract the batch mean before aligning slots.")
+    match: bool = Field(True, description="Pair windows of like energy (`activity`).")
     eta: float = Field(0.01, ge=0, description="Mean |z| that the sparsity term lets pass.")
     slot_error: float = Field(1.0, ge=0, description="Weight of the slot decoder's error.")
     refined_error: float = Field(1.0, ge=0, description="Weight of the refiner's error.")
-    on_off: float = Field(0.05, ge=0, description="Weight of the gate's cross-entropy (`sources`).")
-    silence: float = Field(1.0, ge=0, description="Weight of output that is labelled off (`activity`).")
+    summary: float = Field(
+        0.03, ge=0, description="Weight of a linear, ordered read-out of each slot's curve."
+    )
+    on_off: float = Field(0.1, ge=0, description="Weight of the gate's cross-entropy (`sources`).")
+    silence: float = Field(0.5, ge=0, description="Weight of output that is labelled off (`activity`).")
     additivity: float = Field(1.0, ge=0, description="Weight of agreement with a summed window (`activity`).")
     negative: float = Field(1.0, ge=0, description="Weight of negative output (not `sources`).")
     output: float = Field(0.0, ge=0, description="Weight of the appliances' mean power (not `sources`).")
     alignment: float = Field(0.03, ge=0, description="Weight of shared slots' cosine (`pairs`, `none`).")
-    sparsity: float = Field(0.003, ge=0, description="Weight of the slots' mean size.")
-    invariance: float = Field(0.003, ge=0, description="Weight of the cosines between different slots.")
+    sparsity: float = Field(0.001, ge=0, description="Weight of the slots' mean size.")
+    invariance: float = Field(0.001, ge=0, description="Weight of the cosines between different slots.")
     consistency: float = Field(0.0, ge=0, description="Weight of re-encoding a decoded composition.")
     kl: float = Field(1e-5, ge=0, description="Weight of the divergence from the prior, in nats a window.")
 
@@ -108,6 +114,8 @@ class TimeCSL(Method):
         self.refiner = None
         if config.refiner and supervision != "none" and not self.frames:
             self.refiner = Refiner(encoder, config.refiner_depths, slots, self.named, config.gate)
+            size = min(config.summary_size, config.slot_size)
+            self.summary = LinearSummary(self.named + data.has_rest, size, length)
         self.register_buffer("on_kw", torch.tensor(data.thresholds_w)[:, None] / 1000, persistent=False)
         self.terms = frozenset(self.weights())
 
@@ -131,7 +139,7 @@ class TimeCSL(Method):
             "activity": ["negative", "output", "silence", "additivity"],
             "none": ["negative", "output", "alignment"],
         }[self.supervision]
-        names += ["refined_error"] if self.refiner else []
+        names += ["refined_error", "summary"] if self.refiner else []
         if self.frames:  # their parts have either sign
             names = [name for name in names if name not in ("negative", "output")]
         return {name: weight for name in names if (weight := getattr(self.config, name))}
@@ -149,6 +157,8 @@ class TimeCSL(Method):
         return [others, Muon(hidden, float(settings["lr"]), settings["weight_decay"])]
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
+        if self.supervision == "activity" and self.config.match:
+            batch = _match_partners(batch)
         x, clean = batch.x, batch.clean
         if batch.partner is not None and batch.partner_clean is not None:
             # Under `activity` the second member is the sum of two real windows.
@@ -176,6 +186,11 @@ class TimeCSL(Method):
             wanted = self.supervision == "pairs"
             stages["refined_error"] = self._with_rest(out.refined, clean) if wanted else out.refined
         found = {name: self._error(self._residuals(curves, clean, batch)) for name, curves in stages.items()}
+        if out.refined is not None and "summary" in self.terms:
+            # The target is the refiner's own output, so this asks no more of the supervision.
+            target = self._with_rest(out.refined.detach(), clean)
+            power = all_rows(target.square().mean(-1)).mean(0) + SMALL_LOAD_KW**2
+            found["summary"] = (self.summary(out.z, target) / power).sum(1).mean()
         if self.supervision == "sources":
             assert batch.curves is not None and batch.known is not None
             if out.logits is not None:
@@ -186,7 +201,9 @@ class TimeCSL(Method):
         found["negative"] = _total((-curves).relu().sum(1).mean() for curves in stages.values())
         named = [curves[:, : self.named] for curves in stages.values()]
         if "output" in self.terms:
-            found["output"] = _total(curves.abs().sum(1).mean() for curves in named)
+            # At full strength from the start, it would silence appliances before they are found.
+            rise = (2 * self.progress).clamp(max=1) if self.training else 1.0
+            found["output"] = rise * _total(curves.abs().sum(1).mean() for curves in named)
         if self.supervision == "activity":
             off, partner_off = _labelled_off(batch)
             silent = torch.cat([off, off * partner_off])[..., None]
@@ -278,3 +295,14 @@ def _labelled_off(batch: Batch) -> tuple[Tensor, Tensor]:
     assert batch.labels is not None and batch.partner_labels is not None
     assert batch.known is not None and batch.partner_known is not None
     return (1 - batch.labels) * batch.known, (1 - batch.partner_labels) * batch.partner_known
+
+
+def _match_partners(batch: Batch) -> Batch:
+    """Pair windows by energy rank, or an appliance would be credited with all that goes on in busy hours."""
+    assert batch.partner_clean is not None
+    order, partner_order = (
+        all_rows(member.mean((1, 2))).argsort(stable=True) for member in (batch.clean, batch.partner_clean)
+    )
+    chosen = own_rows(partner_order[order.argsort()])
+    names = ("partner", "partner_clean", "partner_labels", "partner_known")
+    return batch._replace(**{name: all_rows(getattr(batch, name))[chosen] for name in names})

@@ -18,23 +18,34 @@ SIZES: dict[Size, dict[str, Any]] = {
         "train.lr": 6e-3,
         "train.validation_rows": 32,
     },
-    "small": {"train.steps": 3000, "train.batch_size": 32, "train.lr": 6e-3},
+    "small": {"train.steps": 3000, "train.batch_size": 32, "train.lr": 5e-3},
     "full": {
-        "method.widths": (128, 256),
-        "method.depths": (2, 6),
-        "method.refiner_depths": (3, 3),
-        "train.steps": 30000,
+        "method.widths": (96, 192),
+        "method.depths": (2, 5),
+        "method.refiner_depths": (3, 2),
+        "method.decoder_width": 64,
+        "method.decoder_depth": 2,
+        "train.steps": 20000,
         "train.batch_size": 256,
-        "train.lr": 2e-3,
+        "train.lr": 3e-3,
     },
 }
+# Varied signatures cost little on the training houses and are what carries over to other makes.
+REMIXING = {
+    "sampling.remix": 0.65,
+    "sampling.active": 0.5,
+    "sampling.low_gain": 0.3,
+    "sampling.stretch": 0.22,
+    "sampling.splice": 0.35,
+    "sampling.distractors": 0.2,
+}
 LEVELS: dict[Supervision, dict[str, Any]] = {
-    "sources": {"sampling.remix": 0.5},
-    "pairs": {"sampling.remix": 1.0, "sampling.dropout": 0.2},
-    "activity": {},
+    "sources": REMIXING | {"method.slot_error": 0.3, "method.summary": 0.01},
+    "pairs": REMIXING | {"method.absolute": 0.2},
+    "activity": {"method.absolute": 1.0, "method.output": 0.6},
     "none": {"augment": "scale-shift"},
 }
 
 
 def preset(size: Size, supervision: Supervision) -> dict[str, Any]:
-    return SIZES[size] | LEVELS[supervision]
+    return {"train.weight_decay": 0.1} | SIZES[size] | LEVELS[supervision]

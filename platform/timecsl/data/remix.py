@@ -14,6 +14,7 @@ from timecsl.data.window_bank import WindowBank
 
 SMALLEST_POOL = 128
 SPEED_KNOTS = 8  # a stretched window changes speed this often, so a cycle's phases vary apart
+SPLICES = 2
 HIGH_LOAD_KW = 1.0
 
 
@@ -88,7 +89,8 @@ class Remixer:
         config, shape = self.config, (rows, len(sources))
         sizes = torch.where(draws.chance(config.active, *shape), *self.list_sizes[:, sources])
         first_rows = self.catalogue[self.list_begins[sources] + draws.below(sizes, *shape)].long()
-        steps = self._stretched(first_rows, draws) if config.stretch else first_rows[..., None] + self.offsets
+        warps = config.stretch or config.splice
+        steps = self._warped(first_rows, draws) if warps else first_rows[..., None] + self.offsets
         curves = self.sources_kw[sources[:, None], steps]
         if config.low_gain:
             low = (1 - curves / HIGH_LOAD_KW).clamp(0, 1)
@@ -96,11 +98,18 @@ class Remixer:
         gain = (config.gain * draws.normal(*shape, 1)).exp()
         return curves * (gain * ~draws.chance(config.dropout, *shape, 1)), first_rows
 
-    def _stretched(self, first_rows: Tensor, draws: Draws) -> Tensor:
-        """Rows to read at a varying speed. The nearest reading is taken, which keeps edges sharp."""
+    def _warped(self, first_rows: Tensor, draws: Draws) -> Tensor:
+        """Rows to read, at a varying speed and with jumps. Taking the nearest keeps edges sharp."""
         shape = first_rows.shape
         log_speed = (draws.normal(*shape, 1) + draws.normal(*shape, SPEED_KNOTS)) * 0.5**0.5
         speed = functional.interpolate((self.config.stretch * log_speed).exp(), size=len(self.offsets))
+        if self.config.splice:
+            # A jump back repeats a phase of the cycle, and a jump ahead skips one.
+            reach, jumps = len(self.offsets) / 4, (*shape, SPLICES)
+            sizes = draws.uniform(*jumps, low=-reach, high=reach) * draws.chance(
+                self.config.splice, *shape, 1
+            )
+            speed = speed.scatter_add(-1, draws.below(len(self.offsets), *jumps), sizes)
         elapsed = speed.cumsum(-1)
         centred = elapsed + (len(self.offsets) - elapsed[..., -1:]) / 2
         first, last = self.spans[:, torch.searchsorted(self.spans[1], first_rows), None]

@@ -43,6 +43,7 @@ class SamplingConfig(Settings):
         0.0, ge=0, le=1, description="Further spread for loads well under 1 kW, such as a washer's motor."
     )
     stretch: float = Field(0.0, ge=0, le=1, description="Spread of a remixed source's log speed.")
+    splice: float = Field(0.0, ge=0, le=1, description="Chance that a remixed source skips or repeats parts.")
     distractors: float = Field(
         0.0, ge=0, le=1, description="Chance that a remixed rest gains a random on-off load."
     )

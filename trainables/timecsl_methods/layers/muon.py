@@ -14,7 +14,7 @@ from timecsl.training.step import uses_bf16
 COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 ROUNDS = 4
 MOMENTUM = 0.95
-BF16_ROWS = 32  # smaller matrices are no faster in bf16
+BF16_ROWS = 96  # smaller matrices are no faster in bf16
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -35,27 +35,27 @@ class Muon(torch.optim.Optimizer):
 
     def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        self.bf16 = uses_bf16(TrainConfig(), self.param_groups[0]["params"][0].device)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            weights = [weight for weight in group["params"] if weight.grad is not None]
+            for weight in weights:
+                if not self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+            gradients, velocities = [w.grad for w in weights], [self.state[w]["velocity"] for w in weights]
+            torch._foreach_lerp_(velocities, gradients, 1 - MOMENTUM)
             by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                state = self.state[weight]
-                if not state:
-                    state["velocity"] = torch.zeros_like(weight)
-                velocity = state["velocity"].lerp_(weight.grad, 1 - MOMENTUM)
-                ahead = weight.grad.lerp(velocity, MOMENTUM)
+            for weight, ahead in zip(
+                weights, torch._foreach_lerp(gradients, velocities, MOMENTUM), strict=True
+            ):
                 wide = (weight, ahead) if weight.shape[0] <= weight.shape[1] else (weight.T, ahead.T)
                 by_shape[wide[0].shape].append(wide)
-            for shape, members in by_shape.items():
-                weights, directions = zip(*members, strict=True)
-                stacked = torch.stack(directions)
-                if shape[0] >= BF16_ROWS and uses_bf16(TrainConfig(), stacked.device):
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            for (rows, columns), members in by_shape.items():
+                stacked = torch.stack([ahead for _, ahead in members])
+                if rows >= BF16_ROWS and self.bf16:
                     stacked = stacked.bfloat16()
-                updates = orthogonalise(stacked).float() * (0.2 * shape[1] ** 0.5 * group["lr"])
-                kept = 1 - group["lr"] * group["weight_decay"]
-                for weight, update in zip(weights, updates, strict=True):
-                    weight.mul_(kept).sub_(update)
+                updates = orthogonalise(stacked).float().mul_(0.2 * columns**0.5 * group["lr"])
+                torch._foreach_sub_([weight for weight, _ in members], updates.unbind())

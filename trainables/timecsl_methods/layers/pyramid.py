@@ -5,22 +5,29 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from timecsl_methods.layers.units import LeanUnit, dilations, from_patches, pad_to_patches, to_patches
 
 MERGED = 4  # patches that become one at the next scale
-FEATURES = 4
+FEATURES = 8
+PULSE_STEPS = (7, 41)  # at one minute: a kettle, and a heating phase
 
 
 def power_features(x: Tensor) -> Tensor:
     """(B, 1, T) in kW to (B, FEATURES, T). The asinh makes a fridge visible beside a kettle."""
-    steps = x.diff(prepend=x[..., :1])
-    return torch.cat([x, (10 * above_base(x)).asinh() / 2, steps, (20 * steps).asinh() / 2], dim=1)
+    changes = torch.cat([x.diff(prepend=x[..., :1]), pulses(x)], dim=1)
+    above_base = x - x.amin(-1, keepdim=True)  # the always-on load differs from house to house
+    return torch.cat([x, changes, (10 * above_base).asinh() / 2, (20 * changes).asinh() / 2], dim=1)
 
 
-def above_base(x: Tensor) -> Tensor:
-    """Without the always-on load, which differs from house to house."""
-    return x - x.amin(-1, keepdim=True)
+def pulses(x: Tensor) -> Tensor:
+    """(B, 2, T): what stands out from x for fewer than each of PULSE_STEPS, by a top-hat filter."""
+
+    def highest(signal: Tensor, steps: int) -> Tensor:
+        return functional.max_pool1d(signal, steps, stride=1, padding=steps // 2)
+
+    return torch.cat([x - highest(-highest(-x, steps), steps) for steps in PULSE_STEPS], dim=1)
 
 
 def _stage(width: int, depth: int, patches: int | None) -> nn.Sequential:
@@ -66,21 +73,24 @@ class Refiner(nn.Module):
         self.read_slots = nn.Linear(slots * self.coarse_patch, widths[-1])
         self.stages = encoder.stages_of(depths)
         self.expansions = nn.ModuleList(nn.Linear(coarse, MERGED * fine) for fine, coarse in pairwise(widths))
-        self.out = nn.Linear(widths[0], (2 + gated) * outputs * self.patch)
+        self.out = nn.Linear(widths[0], (3 + gated) * outputs * self.patch)
         with torch.no_grad():
             self.out.weight.mul_(0.1)
             self.out.bias.zero_()
 
     def forward(self, x: Tensor, scales: list[Tensor], slot_curves: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Curves (B, outputs, T) and the logits of being on. A curve is a share of x plus an offset."""
+        """Curves (B, outputs, T) and the logits of being on. A curve is a level plus shares of x's pulses."""
         hint = self.read_slots(to_patches(pad_to_patches(slot_curves, self.coarse_patch), self.coarse_patch))
         tokens = self.stages[-1](scales[-1] + hint)
         for level in reversed(range(len(self.expansions))):
             expanded = self.expansions[level](tokens).view_as(scales[level])
             tokens = self.stages[level](scales[level] + expanded)
-        heads = from_patches(self.out(tokens), self.patch)[..., : x.shape[-1]].float()
-        share, offset, *gate = heads.chunk(2 + self.gated, dim=1)
-        curves = torch.addcmul(0.25 * offset, 0.25 * share + 0.1, above_base(x))
+        heads = self.out(functional.layer_norm(tokens, tokens.shape[-1:]))
+        heads = from_patches(heads, self.patch)[..., : x.shape[-1]].float()
+        level, short_share, long_share, *gate = heads.chunk(3 + self.gated, dim=1)
+        short, long = (pulses(x) / 4).chunk(2, dim=1)
+        # Starting with some of every pulse gives rare appliances a gradient before their gates close.
+        curves = level / 4 + (short_share + 0.8) * short + (long_share + 0.8) * long
         if not gate:
             return curves, None
         logits = 2 * gate[0] - 1

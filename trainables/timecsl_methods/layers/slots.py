@@ -66,3 +66,29 @@ class SlotDecoder(nn.Module):
     def forward(self, z: Tensor) -> Tensor:
         tokens = self.lift(z).flatten(0, 1).unflatten(-1, (-1, self.width))
         return self.out(self.units(tokens)).flatten(1).unflatten(0, z.shape[:2])[..., : self.length].float()
+
+
+class LinearSummary(nn.Module):
+    """Makes a slot's first numbers the leading principal components of its curve, in order.
+
+    A deep decoder alone leaves a slot free to hold its curve in any warped coordinates.
+    """
+
+    UNIT_KW = 0.05  # keeps the optimiser's steps small beside a fridge
+
+    def __init__(self, curves: int, size: int, length: int) -> None:
+        super().__init__()
+        self.basis = nn.Parameter(0.1 * torch.randn(curves, size, length))
+        self.centre = nn.Parameter(torch.zeros(curves, length))
+
+    def forward(self, z: Tensor, curves: Tensor) -> Tensor:
+        """Mean squared error (B, curves) of rebuilding the curves from the first 1, 2, ... numbers."""
+        count, size, length = self.basis.shape
+        with torch.autocast(z.device.type, enabled=False):
+            z, basis = z[:, :count, :size].transpose(0, 1), self.UNIT_KW * self.basis
+            target = (curves - self.UNIT_KW * self.centre).transpose(0, 1)
+            # Expanding the squares spares a curve for each prefix. Number i is in `share[i]` of them.
+            share = 1 - torch.arange(size, device=z.device) / size
+            overlaps = (basis @ basis.mT) * torch.minimum(share, share[:, None])
+            change = (z * (z @ overlaps - 2 * share * (target @ basis.mT))).sum(-1)
+            return (target.square().sum(-1) + change).T / length

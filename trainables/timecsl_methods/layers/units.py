@@ -48,7 +48,7 @@ class AcrossPatches(nn.Module):
         self.gain = nn.Parameter(torch.full((width,), 0.1))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return functional.linear(tokens.mT, self.mixing).mT * self.gain.to(tokens.dtype)
+        return torch.bmm(self.mixing.expand(len(tokens), -1, -1), tokens) * self.gain.to(tokens.dtype)
 
 
 class SelfAttention(nn.Module):
