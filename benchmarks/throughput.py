@@ -26,6 +26,7 @@ from timecsl.store import Folder
 from timecsl.sweep_config import Spec
 from timecsl.training.config import TrainConfig
 from timecsl.training.step import uses_bf16
+from timecsl_methods.timecsl import TimeCSL
 
 SHARING_TRIALS = 5
 
@@ -83,6 +84,9 @@ def main() -> None:
     options = parser.parse_args()
     keys = {"supervision": "pairs", "seeds": options.runs, "train.steps": options.steps}
     keys |= parse_overrides(options.overrides)
+    # These runs are cut short, so they validate only as often as one of the preset's length would.
+    preset = TimeCSL.defaults(keys.get("size", "full" if on_gpu else "small"), keys["supervision"])
+    keys.setdefault("train.validate_every", TrainConfig(steps=preset["train.steps"]).validation_interval)
     device = torch.device("cuda" if on_gpu else "cpu")
     result = {"runs": options.runs, "steps": options.steps, "native_bf16": uses_bf16(TrainConfig(), device)}
     result["hardware"] = provenance(device)["hardware"]

@@ -50,7 +50,12 @@ def test_the_id_follows_the_methods_source_and_its_imports(tmp_path, monkeypatch
     keys = {"method.name": f"{tmp_path}/edited_method.py:Probe"}
     first = run_id(tmp_path, keys)
     (tmp_path / "edited_layers.py").write_text("WIDTH = 2")
-    assert run_id(tmp_path, keys) != first
+    edited = run_id(tmp_path, keys)
+    assert edited != first
+    (tmp_path / "edited_method.py").write_text(f"import edited_layers\n{source.replace('0.1)', '0.25)')}")
+    not_reloaded = run_id(tmp_path, keys)
+    importlib.reload(sys.modules["edited_method"])
+    assert len({edited, not_reloaded, run_id(tmp_path, keys)}) == 3
 
 
 def test_a_method_in_a_notebook_is_hashed_by_its_own_code(monkeypatch):
@@ -66,7 +71,7 @@ class Mine(Method):
         exec(cell, vars(main))
         return source_hash(main.Mine)
 
-    assert define(1) == define(1, other="unrelated = 5") != define(2)
+    assert define(1) == define(1, other="mean = x = 5") != define(2)
 
 
 def test_a_sweep_parses_its_file_once(tmp_path, monkeypatch):

@@ -96,6 +96,13 @@ def test_training_into_another_runs_folder_is_refused(run):
     assert (run / "model.safetensors").read_bytes() == before
 
 
+def test_someone_elses_files_are_never_overwritten(tmp_path):
+    (tmp_path / "metrics.json").write_text("mine")
+    with pytest.raises(StoreError, match="would be overwritten"):
+        api.train(KEYS, out=tmp_path)
+    assert (tmp_path / "metrics.json").read_text() == "mine"
+
+
 def test_loading_never_imports_what_the_file_names(tmp_path, monkeypatch):
     api.train(TINY | {"method.name": Probe}, out=tmp_path / "run", progress=False)
     assert api.load(tmp_path / "run", method=Probe).separates

@@ -60,7 +60,11 @@ def _require_free(run: Run) -> None:
     folder = run.folder
     if folder.has("sweep.json"):
         raise StoreError(f"{folder} holds a sweep. Choose another --out for this run.")
-    if folder.has("run.json") and folder.read_record("run.json")["run_id"] != run.id:
+    if not folder.has("run.json"):
+        folder.require_absent(
+            "model.json", "model.safetensors", "metrics.json", "history.json", "status.json", "error.txt"
+        )
+    elif folder.read_record("run.json")["run_id"] != run.id:
         outcome = Outcome.read(folder)
         if (
             outcome is None

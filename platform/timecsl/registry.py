@@ -1,5 +1,6 @@
 """Finding a method's class, and hashing the source that decides its weights."""
 
+import dis
 import hashlib
 import importlib
 import inspect
@@ -99,42 +100,49 @@ def is_users_own(module: ModuleType) -> bool:
 
 
 def source_hash(method: type[Method]) -> str:
-    digest = hashlib.sha256()
-    if method.__module__ == "__main__":
-        # The rest of a script or notebook changes all the time without changing the method.
-        digest.update(_describe(method, set()).encode())
-    else:
-        for module in method_modules(method):
-            digest.update(Path(module.__file__).read_bytes() if module.__file__ else b"")
+    # The code in memory counts too: a notebook may still hold a module whose file has since been edited.
+    digest = hashlib.sha256(_describe(method, set()).encode())
+    for module in method_modules(method):
+        # The rest of a script changes all the time without changing the method.
+        if module.__name__ != "__main__" and module.__file__:
+            digest.update(Path(module.__file__).read_bytes())
     return digest.hexdigest()
 
 
 def _describe(value: object, seen: set[int]) -> str:
-    """Text that changes whenever code defined in `__main__`, or anything that it refers to, does."""
-    value = getattr(value, "fget", None) or getattr(value, "__func__", value)
-    if isinstance(value, str | int | float | tuple | list | dict | None):
+    """Text that changes whenever the user's own class or function does, or anything that it refers to."""
+    value = (
+        getattr(value, "fget", None)
+        or getattr(value, "__func__", None)
+        or getattr(value, "__wrapped__", value)
+    )
+    if isinstance(value, str | int | float | None):
         return repr(value)
-    if (
-        not (inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value))
-        or id(value) in seen
-    ):
+    if id(value) in seen:
         return ""
     seen.add(id(value))
-    module = inspect.getmodule(value)
-    if module is None or module.__name__ != "__main__" or inspect.ismodule(value):
-        is_ours = module is not None and (
-            is_users_own(module) or module.__name__.startswith("timecsl_methods")
-        )
-        return inspect.getsource(module) if module and is_ours else getattr(value, "__name__", "")
+    if isinstance(value, dict):
+        return "".join(_describe(key, seen) + _describe(inner, seen) for key, inner in value.items())
+    if isinstance(value, tuple | list):
+        return ",".join(_describe(inner, seen) for inner in value)
+    if not (inspect.isclass(value) or inspect.isfunction(value)):
+        return ""
+    module = sys.modules.get(value.__module__)
+    if module is None or not (value.__module__ == "__main__" or is_users_own(module)):
+        return value.__qualname__
     if inspect.isclass(value):
         members = [member for name, member in vars(value).items() if name == "__init__" or name[:2] != "__"]
         return "".join(_describe(part, seen) for part in (*value.__bases__, *members))
     assert inspect.isfunction(value)
-    codes, text = [value.__code__], repr((value.__defaults__, value.__kwdefaults__))
+    codes, text = (
+        [value.__code__],
+        _describe(value.__defaults__, seen) + _describe(value.__kwdefaults__, seen),
+    )
     while codes:
         code = codes.pop()
         codes += filter(inspect.iscode, code.co_consts)
         constants = [sorted(c, key=repr) if isinstance(c, frozenset) else c for c in code.co_consts]
         text += repr((code.co_code, code.co_names, [c for c in constants if not inspect.iscode(c)]))
-        text += "".join(_describe(value.__globals__.get(name), seen) for name in code.co_names)
+        read = (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+        text += "".join(_describe(value.__globals__.get(name), seen) for name in read)
     return text

@@ -104,7 +104,11 @@ class SweepResults:
             facts = ("val_error", "steps", "parameters", "train_seconds", "reason")
             tails.append(
                 {name: getattr(outcome, name, None) for name in facts}
-                | {"readout": scores.settings.get("readout"), "flags": "; ".join(scores.flags)}
+                | {
+                    "split": scores.settings.get("split"),
+                    "readout": scores.settings.get("readout"),
+                    "flags": "; ".join(scores.flags),
+                }
                 | {"undefined": _reasons(scores.reasons), "folder": f"runs/{entry.folder}"}
             )
         scored = pd.DataFrame(values, index=range(len(values)), dtype=float)

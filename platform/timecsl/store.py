@@ -59,6 +59,10 @@ class Folder:
         except OSError as error:
             raise StoreError(f"Cannot reach {self / name}: {error}") from error
 
+    def require_absent(self, *names: str) -> None:
+        for name in filter(self.has, names):
+            raise StoreError(f"{self / name} would be overwritten. Choose another --out.")
+
     def names(self) -> list[str]:
         try:
             entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))

@@ -67,6 +67,8 @@ def run_sweep(
         planner, runs = plan_sweep(spec, folder, capacity, catalog)
         if folder.has("run.json"):
             raise StoreError(f"{folder} holds a single run. Choose another --out for the sweep.")
+        if not folder.has("sweep.json"):
+            folder.require_absent("results.csv", "references.csv", "seed_pairs.csv", "report.html")
         if on_cluster:
             require_shared_output(folder, resources.shared_output)
         stack.enter_context(exclusive(folder))

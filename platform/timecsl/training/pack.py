@@ -93,6 +93,8 @@ class Pack:
         return len(self.active) < self.width
 
     def _set_aside(self, run: Run, error: Exception) -> None:
+        if self.device.type == "cuda":  # work still queued must not write to memory that a pack-mate reuses
+            torch.cuda.synchronize(self.device)
         if isinstance(error, torch.OutOfMemoryError) and self.width > 1:
             self.width = max(1, min(self.width - 1, len(self.active)))
             self.waiting.append(run)
