@@ -20,7 +20,7 @@ head_start_ray_commands:
   # A folder that every machine mounts, or an s3:// address.
   - echo 'YOUR_RESULTS_FOLDER' > ~/timecsl-node/results
   - . ~/timecsl-node/env && ray stop
-  # Ray's newer autoscaler never starts the workers of a fixed list. The instance id is head_ip.
+  # Only Ray's older autoscaler keeps track of the head in a fixed list. The instance id is head_ip.
   - >-
     . ~/timecsl-node/env && RAY_enable_autoscaler_v2=0 ray start --head --port=6379
     ${RAY_CLOUD_INSTANCE_ID:+--node-ip-address=$RAY_CLOUD_INSTANCE_ID} --dashboard-host=127.0.0.1

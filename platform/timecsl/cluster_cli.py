@@ -108,7 +108,7 @@ def setup(
 ) -> None:
     """Create or update the bucket, roles and firewall on AWS, and check the file. No machine starts."""
     from timecsl.distributed.aws import Stack
-    from timecsl.distributed.cluster_check import read_cluster_file
+    from timecsl.distributed.cluster_file import read_cluster_file
 
     Stack(read_cluster_file(file)).deploy(ssh_from, vpc)
     check(file)
@@ -145,6 +145,6 @@ def tensorboard(
 def bucket(file: ClusterFile) -> None:
     """Print the s3:// address of an AWS cluster's results."""
     from timecsl.distributed.aws import Stack
-    from timecsl.distributed.cluster_check import read_cluster_file
+    from timecsl.distributed.cluster_file import read_cluster_file
 
     print(Stack(read_cluster_file(file)).outputs()["Results"])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from timecsl.distributed.aws import AwsError, Stack, aws_errors, is_wide
-from timecsl.distributed.findings import Findings
+from timecsl.distributed.cluster_file import Findings
 
 # The vCPU quotas of P instances, which are 0 in a new account.
 P_QUOTAS = {"on-demand": "L-417A185B", "spot": "L-7212CCBC"}

@@ -10,36 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
-import yaml
-from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler._private.util import validate_config
 
 from timecsl.distributed.aws_check import check_account
-from timecsl.distributed.findings import Findings
-from timecsl.errors import ConfigError, suggestion
+from timecsl.distributed.cluster_file import PROVIDER_KEYS, Findings, read_cluster_file, with_defaults
+from timecsl.errors import suggestion
 
-PROVIDER_KEYS = {
-    "aws": ("type", "region", "availability_zone", "cache_stopped_nodes", "use_internal_ips", "key_pair"),
-    "local": ("type", "head_ip", "worker_ips", "external_head_ip"),
-}
 SSH_WAIT_S = 30
 # What install.sh and Ray need on a machine. The last line printed is Python's version.
 MACHINE_PROBE = (
-    "for tool in rsync flock python3; do command -v $tool >/dev/null || { echo no $tool >&2; exit 1; }; done; "
-    "python3 -c 'import ensurepip, platform; print(platform.python_version())'"
+    "for tool in rsync flock python3; do command -v $tool >/dev/null || { echo no $tool >&2; exit 1; }; "
+    "done; python3 -c 'import ensurepip, platform; print(platform.python_version())'"
 )
-
-
-def read_cluster_file(path: Path) -> dict[str, Any]:
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
-    provider = config.get("provider") if isinstance(config, dict) else None
-    if not isinstance(provider, dict) or provider.get("type") not in tuple(PROVIDER_KEYS):
-        raise ConfigError(f"{path} is not a cluster file with provider.type aws or local.")
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", str(config.get("cluster_name", ""))):
-        raise ConfigError(f"{path} needs a cluster_name of letters, digits and hyphens.")
-    return config
 
 
 def check_cluster(path: Path) -> Findings:
@@ -49,7 +31,7 @@ def check_cluster(path: Path) -> Findings:
     if findings.problems:
         return findings
     try:
-        config = prepare_config(config)
+        config = with_defaults(config)
         validate_config(config)
     except jsonschema.ValidationError as error:
         return Findings([f"{error.json_path.removeprefix('$.')}: {error.message}"])

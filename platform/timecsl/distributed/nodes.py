@@ -11,9 +11,9 @@ import psutil
 import ray
 import yaml
 from ray._private.utils import get_num_cpus
-from ray.autoscaler._private.util import prepare_config
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from timecsl.distributed.cluster_file import with_defaults
 from timecsl.errors import ConfigError
 from timecsl.packing import Capacity
 from timecsl.store import Folder
@@ -64,7 +64,7 @@ def require_shared_output(folder: Folder, vouched: bool) -> None:
 
 def planned_nodes(config: dict[str, Any]) -> list[Resources]:
     """The head and the most workers that a cluster file allows. A node of unknown size is empty."""
-    config = prepare_config(config)
+    config = with_defaults(config)
     kinds = config["available_node_types"]
     workers = [kind.get("resources", {}) for kind in kinds.values() for _ in range(kind["max_workers"])]
     workers.sort(key=lambda node: (node.get("GPU", 0), node.get("CPU", 0)), reverse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from ray.autoscaler.sdk import run_on_cluster
 
-from timecsl.distributed.cluster_check import read_cluster_file
+from timecsl.distributed.cluster_file import read_cluster_file
 from timecsl.errors import TimeCSLError
 
 
