@@ -68,12 +68,8 @@ def test_a_local_ray_stays_on_loopback(script_sweep):
 def test_a_sweep_runs_from_a_notebook_with_a_method_defined_there(tmp_path):
     notebook = nbformat.read(EXAMPLES / "sweep_in_a_notebook.ipynb", as_version=4)
     definition = (ROOT / "tests/probe_method.py").read_text()
-    keys = TINY | {"supervision": "sources", "resources.cpus": 1, "seeds": 1}
-    notebook.cells[1].source = f"""{definition}
-class ProbeConfigWithDecoder(ProbeConfig):
-    decoder: str = "relu"
-Probe.Config = ProbeConfigWithDecoder
-overrides = {keys!r} | {{"method.name": Probe}}"""
+    keys = TINY | {"resources.cpus": 1, "seeds": 2}
+    notebook.cells[1].source = f"{definition}\nspec = {keys!r} | {{'method.name': Probe}}"
     notebook.cells.append(nbformat.v4.new_code_cell("print(type(results).__name__, list(results['status']))"))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     assert notebook.cells[-1].outputs[0].text == "DataFrame ['done', 'done']\n"
