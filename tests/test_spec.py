@@ -48,7 +48,7 @@ def test_variants_grid_and_seeds_are_crossed():
             "train": {"steps": 9},
             "grid": {"data": {"sigma": [0.3, 0.8]}},
             "variants": {"v1.0": {"train.steps": 1}, "plain": None},
-            "seeds": 2,
+            "seeds": "2",
         }
     )
     found = [(p.variant, p.keys["train.steps"], p.keys["data.sigma"], p.keys["seed"]) for p in spec.points()]

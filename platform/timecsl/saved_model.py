@@ -1,6 +1,7 @@
 """A finished model on disk: safetensors and JSON, with everything needed to predict and no code."""
 
 import os
+import textwrap
 from dataclasses import asdict
 from typing import Any
 
@@ -80,5 +81,6 @@ def load_model(
         )
         order = record["output_order"] and tuple(record["output_order"])
     except (ValidationError, safetensors.SafetensorError, RuntimeError, KeyError) as error:
-        raise StoreError(f"The model in {folder} is damaged or does not fit its method: {error}") from error
+        cause = textwrap.shorten(str(error), 200)
+        raise StoreError(f"The model in {folder} is damaged or does not fit its method: {cause}") from error
     return Model(module.to(device), config, order, head and head.to(device))

@@ -61,6 +61,8 @@ class SweepConfig(Settings):
     @field_validator("seeds", mode="before")
     @classmethod
     def _count_to_list(cls, seeds: Any) -> Any:
+        if isinstance(seeds, str) and seeds.isdecimal():
+            seeds = int(seeds)
         if isinstance(seeds, int) and not 1 <= seeds <= MAX_RUNS:
             raise ValueError(f"a count must be from 1 to {MAX_RUNS:,}; for one seed, write seed={seeds}")
         return range(seeds) if isinstance(seeds, int) else seeds

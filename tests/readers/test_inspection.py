@@ -61,6 +61,7 @@ def test_each_fault_is_a_warning(frame, warning):
 def test_one_recording_in_two_splits_is_a_warning(tmp_path):
     for house, frame in enumerate([FRAME, household(3000, 60, seed=1), FRAME], 1):
         native_files.write_redd(tmp_path, frame, house)
+    assert "fridge is on in every training window" in inspect(tmp_path, DataConfig())["pairing"][0]
     assert inspect(tmp_path, DataConfig(test_houses=["3"]))["warnings"] == [
         "house_1 and house_3 hold the same recording, so it is in both the train and the test split."
     ]

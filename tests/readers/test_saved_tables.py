@@ -169,3 +169,12 @@ def test_an_offset_is_applied_and_kept(read):
     assert_is_the_meter(recording)
     assert recording.time_zone == "-03:30"
     assert read(text()).time_zone is None
+
+
+@pytest.mark.parametrize("closed_at", [None, 30])
+def test_an_unclosed_quote_in_an_ignored_column_swallows_no_rows(tmp_path, closed_at):
+    notes = {10: '"away', closed_at: 'back"'}
+    rows = [f"{1_700_000_040 + 60 * k},{100 + k},{notes.get(k, 'home')}" for k in range(50)]
+    (tmp_path / "meter.csv").write_text("\n".join(["time,power,note", *rows]))
+    with pytest.raises(DataError, match="line 11: the next row opens a quote"):
+        read_meter(tmp_path / "meter.csv", ReadOptions())

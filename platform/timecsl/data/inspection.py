@@ -8,6 +8,7 @@ import pandas as pd
 
 from timecsl.data.appliance_names import common_name, in_slot_order, on_threshold_w
 from timecsl.data.config import DataConfig
+from timecsl.data.pairing import pairing_problems
 from timecsl.data.readers import duplicated_recordings
 from timecsl.data.readers.cleaning import Cleaned, clean
 from timecsl.data.readers.house import House
@@ -47,15 +48,27 @@ def inspect(source: Source, config: DataConfig) -> Summary:
         warnings += [f"{house.name}: {doubt}" for doubt in _doubts(cleaned.recording, summary)]
         summaries.append(summary)
         recordings.append(cleaned.recording)
-    warnings += _split_doubts([r for r in recordings if np.isfinite(r.aggregate_w).any()], source, config)
     metered = [name for recording in recordings for name in recording.appliances_w if name in defaults]
+    chosen = tuple(config.appliances or in_slot_order(metered))
+    with_mains = [recording for recording in recordings if np.isfinite(recording.aggregate_w).any()]
+    warnings += _duplicates(with_mains, config)
+    pairing = []
+    if with_mains:
+        try:
+            splits = split_recordings(
+                with_mains, chosen, config.model_copy(update={"path": describe(source)})
+            )
+            pairing = pairing_problems(splits["train"], chosen, config) if chosen else []
+        except TimeCSLError as error:
+            warnings.append(str(error))
     return {
         "format_version": FORMAT_VERSION,
         "source": describe(source),
         "period_s": config.period_s,
-        "appliances": list(config.appliances or in_slot_order(metered)),
+        "appliances": list(chosen),
         "houses": summaries,
         "warnings": warnings,
+        "pairing": pairing,
     }
 
 
@@ -66,6 +79,7 @@ def render(summary: Summary) -> str:
         lines += ["", *_render_house(house)]
     lines += ["", f"Training separates: {', '.join(summary['appliances']) or 'nothing (no sub-meters)'}"]
     lines += [f"Warning: {warning}" for warning in summary["warnings"]] or ["Nothing looks wrong."]
+    lines += [f"For pairs of real windows, {problem}" for problem in summary["pairing"]]
     return "\n".join(lines)
 
 
@@ -149,7 +163,7 @@ def _doubts(recording: Recording, summary: Summary) -> Iterator[str]:
         yield f"the sub-meters add up to more than the mains {excess:.0%} of the time."
 
 
-def _split_doubts(recordings: list[Recording], source: Source, config: DataConfig) -> Iterator[str]:
+def _duplicates(recordings: list[Recording], config: DataConfig) -> Iterator[str]:
     def role(house: str) -> str:
         names = {house, house.removeprefix("house_")}
         listed = (split for split in SPLITS if names & set(getattr(config, f"{split}_houses")))
@@ -160,11 +174,6 @@ def _split_doubts(recordings: list[Recording], source: Source, config: DataConfi
         leak = len(set(roles) - {"unused"}) == 2
         effect = f", so it is in both the {roles[0]} and the {roles[1]} split" if leak else ""
         yield f"{first} and {second} hold the same recording{effect}."
-    if recordings:
-        try:
-            split_recordings(recordings, (), config.model_copy(update={"path": describe(source)}))
-        except TimeCSLError as error:
-            yield str(error)
 
 
 def _render_house(house: Summary) -> Iterator[str]:

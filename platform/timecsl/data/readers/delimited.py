@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from timecsl.data.readers.cells import kind_of, to_floats
@@ -49,8 +50,7 @@ class TextTable:
         text = dict.fromkeys([*times, *numbers], pa.string())
         if decimal == "point" or (decimal is None and "." not in self.doubtful_marks):
             with suppress(pa.ArrowInvalid):
-                options = self._options(text | dict.fromkeys(numbers, pa.float32()))
-                return arrow_csv.read_csv(self.path, **options).columns, 0
+                return self._read_whole(text | dict.fromkeys(numbers, pa.float32())), 0
         remarks = []
 
         def skip_remarks(row: arrow_csv.InvalidRow) -> str:
@@ -59,12 +59,29 @@ class TextTable:
             remarks.append(bool(re.search(r"\w", row.text)))
             return "skip"
 
-        options = self._options(text)
-        options["parse_options"].invalid_row_handler = skip_remarks
         try:
-            return arrow_csv.read_csv(self.path, **options).columns, sum(remarks)
+            return self._read_whole(text, skip_remarks), sum(remarks)
         except pa.ArrowInvalid as error:
             raise self._explain(error) from None
+
+    def _read_whole(
+        self,
+        types: dict[int, pa.DataType],
+        on_invalid_row: Callable[[arrow_csv.InvalidRow], str] | None = None,
+    ) -> list[pa.ChunkedArray]:
+        # An unclosed quote makes one cell of the rows after it, which in an ignored column would go unseen.
+        ignored = {k: pa.binary() for k in range(len(self.headers)) if k not in types}
+        options = self._options(types | ignored)
+        options["parse_options"] = arrow_csv.ParseOptions(
+            delimiter=self.delimiter, invalid_row_handler=on_invalid_row
+        )
+        columns = arrow_csv.read_csv(self.path, **options).columns
+        holds_a_row = rf"[\r\n]\d([^\r\n]*[{self.delimiter}]){{{len(self.headers) - 1}}}"
+        for column in columns[len(types) :]:
+            if (row := compute.index(compute.match_substring_regex(column, holds_a_row), True).as_py()) >= 0:
+                before = self.place(row - 1) if row else f"{self.path}, the header"
+                raise DataError(f"{before}: the next row opens a quote that it does not close.")
+        return columns[: len(types)]
 
     def blocks(self, unix_column: int, numbers: Sequence[int]) -> Iterator[Block]:
         """Stream a machine-written file of Unix seconds and plain numbers."""
