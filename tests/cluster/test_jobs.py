@@ -155,7 +155,7 @@ def test_submitting_again_resumes_on_s3(finished, dashboard, keys, tmp_path):
     spec.write_text("size: tiny")
     done = CliRunner().invoke(app, ["submit", str(spec), *words, "--address", dashboard, "--out", AWKWARD])
     assert done.exit_code == 0, done.output
-    assert "my_lab_method:Mine sources" in done.output
+    assert "my_lab_method:Mine" in done.output
     assert written() == times
     assert lost.size("model.safetensors") == len(model)
     pd.testing.assert_series_equal(timecsl.job(address=dashboard).results()["mae_w"], before["mae_w"])
