@@ -14,7 +14,7 @@ from timecsl_methods.layers.codecs import mlp
 
 
 class IVae(vae.Vae):
-    """A VAE whose prior's variances depend on an observed variable: the segment, or the hour of the day."""
+    """A VAE whose Gaussian prior depends on an observed variable: the segment, or the hour of the day."""
 
     data_kinds = ("power", "vector")
     sizes: ClassVar[Sizes] = {
@@ -24,7 +24,7 @@ class IVae(vae.Vae):
 
     def __init__(self, config: vae.VaeConfig, data: DataInfo, supervision: Supervision) -> None:
         super().__init__(config, data, supervision)
-        self.prior_log_variance = mlp(data.aux_classes, config.width, 1, self.latents)
+        self.conditional_prior = mlp(data.aux_classes, config.width, 1, 2 * self.latents)
         self.condition = mlp(2 * self.latents + data.aux_classes, config.width, 1, 2 * self.latents)
         self.one_hot = nn.Buffer(torch.eye(data.aux_classes), persistent=False)
 
@@ -34,10 +34,10 @@ class IVae(vae.Vae):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """The negative ELBO, in nats an observation."""
         mean, log_variance = self.posterior(batch.x, batch.aux)
-        prior_log_variance = self.prior_log_variance(self.one_hot[batch.aux]).float()
+        prior = self.conditional_prior(self.one_hot[batch.aux]).float().chunk(2, dim=-1)
         return {
             "likelihood": self.reconstruction(vae.sample(mean, log_variance), batch.clean),
-            "kl": vae.gaussian_kl(mean, log_variance, torch.zeros_like(mean), prior_log_variance).mean(),
+            "kl": vae.gaussian_kl(mean, log_variance, *prior).mean(),
         } | self.support_term(mean)
 
     def posterior(self, x: Tensor, aux: Tensor | None = None) -> tuple[Tensor, Tensor]:

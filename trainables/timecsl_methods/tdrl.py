@@ -1,6 +1,7 @@
 """TDRL: Yao, Chen and Zhang 2022, "Temporally disentangled representation learning", stationary variant."""
 
-from typing import ClassVar
+import math
+from typing import ClassVar, Literal
 
 from pydantic import Field
 from torch import Tensor
@@ -16,6 +17,9 @@ class TdrlConfig(vae.VaeConfig):
     lag: int = Field(2, ge=1, le=16, description="Preceding observations that the prior sees.")
     prior_width: int = Field(16, ge=2, le=1024, description="Hidden units in each coordinate's MLP.")
     prior_depth: int = Field(2, ge=1, le=8, description="Hidden layers in each coordinate's MLP.")
+    innovations: Literal["normal", "laplace"] = Field(
+        "normal", description="The noise's density. `laplace` finds sparse changes in far fewer steps."
+    )
     # The published 3e-3 and 1e-2 weigh against a plain squared error, a fiftieth of our likelihood term.
     beta: float = Field(0.15, ge=0, description="Weight of the first steps' divergence from a normal.")
     gamma: float = Field(0.5, ge=0, description="Weight of the divergence from the learned transition.")
@@ -54,7 +58,9 @@ class Tdrl(vae.Vae):
         mean, log_variance = self.posteriors(seen)
         z = vae.sample(mean, log_variance)
         noise, log_determinant = self.transition(z[:, :-1], z[:, -1])
-        log_prior = log_determinant - (noise.square() + vae.LOG_TWO_PI).sum(-1) / 2
+        is_normal = self.config.innovations == "normal"
+        surprise = (noise.square() + vae.LOG_TWO_PI) / 2 if is_normal else noise.abs() + math.log(2)
+        log_prior = log_determinant - surprise.sum(-1)
         return {
             "likelihood": self.reconstruction(z, clean),
             "kl": vae.standard_kl(mean[:, :-1], log_variance[:, :-1]).mean(),

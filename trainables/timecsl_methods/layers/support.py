@@ -6,11 +6,12 @@ from torch import Tensor
 from timecsl.rows import all_rows
 
 COORDINATE_PAIRS = 25
+MOST_ROWS = 128  # memory grows with the cube of the rows
 
 
 def factorised_support(codes: Tensor) -> Tensor:
     """The sum of `hausdorff_gaps` over random pairs of the coordinates of codes (B, D)."""
-    codes = all_rows(codes)
+    codes = all_rows(codes)[:MOST_ROWS]
     count = codes.shape[1]
     first = torch.randint(count, (COORDINATE_PAIRS,), device=codes.device)
     second = (first + torch.randint_like(first, 1, max(2, count))) % count
