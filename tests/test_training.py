@@ -177,7 +177,7 @@ def test_a_method_that_cannot_be_compiled_says_so_and_trains(tmp_path, graphs, m
     def refuse(*_):
         raise NotImplementedError("planted")
 
-    monkeypatch.setattr(step, "compiled_loss", lambda m: torch._dynamo.optimize(refuse)(m.loss))
+    monkeypatch.setattr(step, "compiled_loss", torch._dynamo.optimize(refuse))
     (run,), _ = trained(tmp_path, PROBE, compile_loss=True)
     monkeypatch.undo()
     assert "Probe cannot be compiled and runs eagerly" in caplog.text

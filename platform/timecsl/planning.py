@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, reduce
 from typing import Any
@@ -45,8 +45,8 @@ class Planner:
         self.materials: dict[str, Materials] = {}
         self._existing: dict[str, str] | None = None
         self._checked: set[str] = set()
-        self._source_hash = cache(source_hash)
-        self._initial_model = cache(load_model)
+        self._source_hash: Callable[[Any], str] = cache(source_hash)
+        self._initial_model: Callable[[str, Any], Model] = cache(load_model)
 
     def plan_all(self, points: Iterable[Point]) -> list[Run]:
         runs: dict[str, Run] = {}

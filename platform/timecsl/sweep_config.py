@@ -104,7 +104,8 @@ class Spec:
     def points(self, samples: Sequence[Keys] = ({},)) -> Iterator[Point]:
         """Every variant × grid value × sample × seed."""
         grid, seeds = self.sweep.grid, self.sweep.seeds
-        variants: dict[Any, Any] = self.sweep.variants or {None: None}
+        variants: dict[Any, Any] = dict(self.sweep.variants)
+        variants = variants or {None: None}
         count = len(variants) * math.prod(map(len, grid.values())) * len(samples) * len(seeds)
         if count > MAX_RUNS:
             raise ConfigError(f"This sweep has {count:,} runs, and the limit is {MAX_RUNS:,}.")

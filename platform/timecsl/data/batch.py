@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from torch import Tensor
 
@@ -56,4 +56,5 @@ class Batch(NamedTuple):
     aux: Tensor | None = None  # (B,) int64 below DataInfo.aux_classes
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        return self._make(None if field is None else change(field) for field in self)
+        changed: list[Any] = [None if field is None else change(field) for field in self]
+        return Batch(*changed)

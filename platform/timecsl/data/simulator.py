@@ -40,7 +40,7 @@ def _heater(rng: Generator) -> Cycle:
 
 
 def _lighting(rng: Generator) -> Cycle:
-    return [(rng.uniform(30, 90), 70 * rng.integers(1, 5)) for _ in range(rng.integers(1, 4))]
+    return [(rng.uniform(30, 90), 70 * int(rng.integers(1, 5))) for _ in range(rng.integers(1, 4))]
 
 
 def _dryer(rng: Generator) -> Cycle:

@@ -68,7 +68,7 @@ def _house_roles(houses: list[str], config: DataConfig) -> dict[str, SplitName]:
                 raise ConfigError(f"data.{split}_houses: no house {wanted!r}. {suggestion(wanted, houses)}")
             if roles.setdefault(house, split) != split:
                 raise ConfigError(f"{house} is in both data.{roles[house]}_houses and data.{split}_houses.")
-    return roles if config.train_houses else dict.fromkeys(houses, "train") | roles
+    return roles if config.train_houses else {house: roles.get(house, "train") for house in houses}
 
 
 def _join(

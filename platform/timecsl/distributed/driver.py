@@ -226,7 +226,7 @@ class _Driver:
                 continue
             if trial.status == Trial.ERROR:
                 self.crashes[run_id] = (
-                    f"its worker kept dying ({Outcome.from_error(trial.get_error()).reason})"
+                    f"its worker kept dying ({Outcome.from_error(trial.get_error() or RuntimeError()).reason})"
                 )
             else:
                 step = dict(last["steps"])[run_id]

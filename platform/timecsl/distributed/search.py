@@ -98,7 +98,7 @@ class OptunaSource(TrialSource):
         super().__init__(iter(()))
         from ray.tune.search.optuna import OptunaSearch
 
-        space = domains(sweep.search)
+        space: dict[str, Any] = domains(sweep.search)
         self.plan, self.folder, self.remaining = plan, folder, sweep.search.samples
         described = {key: [domain.domain_str, str(domain.get_sampler())] for key, domain in space.items()}
         self.file = f"suggestions-{short_hash(described, sweep.search.seed)}.json"

@@ -101,7 +101,7 @@ def local_ray(cpus: int, gpus: int, dashboard: bool = False) -> Iterator[None]:
 @contextmanager
 def _reaper(home: Path) -> Iterator[None]:
     """If this process is killed, Ray's agents outlive it by a minute. This ends them when its pipe closes."""
-    raylets = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[union-attr]
+    raylets = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[attr-defined]
     agents = [child.pid for raylet in raylets for child in psutil.Process(raylet.process.pid).children()]
     script = 'read _; rm -r "$0"; kill -KILL "$@"'
     command = ["sh", "-c", script, str(home), *map(str, agents)]

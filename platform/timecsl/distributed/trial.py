@@ -13,7 +13,7 @@ from timecsl.training.pack import Pack
 
 REPORT_INTERVAL_S = 2.0
 NO_CPU = {"memory": 2**20}  # Tune refuses a trial that asks for nothing at all
-EMPTY_TRIAL = {"bundle": NO_CPU, "ticket": None, "runs": []}
+EMPTY_TRIAL: dict[str, Any] = {"bundle": NO_CPU, "ticket": None, "runs": []}
 
 
 def trial_config(plan: PackPlan, materials: ray.ObjectRef) -> dict[str, Any]:

@@ -33,10 +33,10 @@ def uses_bf16(config: TrainConfig, device: torch.device) -> bool:
 
 
 @cache
-def compiled_loss(method: type[Method]) -> Loss:
+def compiled_loss(loss: Loss) -> Loss:
     """Compiled per class, with the module as an argument, so that every run of one shape shares the code."""
     torch._dynamo.config.recompile_limit = 64  # one entry for each architecture that a worker meets
-    return torch.compile(method.loss, dynamic=False)
+    return torch.compile(loss, dynamic=False)
 
 
 class Step:
@@ -105,7 +105,8 @@ class Step:
         """Leave the gradient of the global batch's weighted loss on the parameters."""
         for parameter in self.updater.parameters:
             parameter.grad = None
-        loss = compiled_loss(type(self.method)) if self.compiled else type(self.method).loss
+        loss: Loss = type(self.method).loss
+        loss = compiled_loss(loss) if self.compiled else loss
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False):
             terms = loss(self.method, batch)
         if not self.term_names:
