@@ -76,6 +76,7 @@ def test_each_term_has_a_switch_and_a_gradient(method):
     for supervision in method.supervisions:
         everything = {name: 0.1 for name in ("consistency", "output") if name in method.Config.model_fields}
         model = build(method, supervision, **everything)
+        model.progress.fill_(0.5)
         batch = batch_for(model)
         for name, term in model.loss(batch).items():
             gradients = torch.autograd.grad(

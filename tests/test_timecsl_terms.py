@@ -9,6 +9,7 @@ from scipy.stats import matrix_normal, multivariate_normal
 from timecsl_methods.layers import terms
 from timecsl_methods.layers.muon import Muon
 from timecsl_methods.layers.priors import MixturePrior
+from timecsl_methods.layers.slots import LinearSummary
 
 SLOTS, SIZE = 3, 4
 
@@ -115,6 +116,15 @@ def test_on_off_skips_unmetered_appliances():
     on, logits = torch.ones(4, 2, 10), torch.tensor([[50.0], [-50]]).expand(4, -1, 10)
     assert terms.on_off(logits, on, torch.tensor([1.0, 0])) == pytest.approx(0, abs=1e-6)
     assert terms.on_off(logits, on, torch.ones(2)) == pytest.approx(50)
+
+
+def test_the_summary_error_is_the_mean_over_prefixes():
+    summary, z = LinearSummary(SLOTS, SIZE, 10), 50 * torch.randn(6, SLOTS, SIZE + 2)
+    prefixes = (z[:, :, :SIZE, None] * summary.UNIT_KW * summary.basis).cumsum(2)
+    curves = torch.randn(6, SLOTS, 10)
+    torch.testing.assert_close(summary(z, curves), (prefixes - curves[:, :, None]).square().mean((2, 3)))
+    z[:, :, 1:] = 0
+    assert summary(z, prefixes[:, :, 0]).abs().max() < 1e-6
 
 
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])

@@ -234,7 +234,7 @@ class TimeCSL(Method):
 
     def _error(self, residuals: Tensor) -> Tensor:
         """Absolute error alone collapses to silence on rare loads, so the squared part fades only slowly."""
-        fade = 1 - self.config.anneal * self.progress if self.training else 1.0
+        fade = 1 - self.config.anneal * (self.progress if self.training else 1.0)
         total = fade * residuals.square().mean() + self.config.absolute * residuals.abs().mean()
         return total * residuals.shape[1]
 
