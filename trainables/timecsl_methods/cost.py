@@ -86,7 +86,9 @@ class Cost(Baseline):
         amplitude, phase = torch.hypot(real, imaginary), torch.atan2(imaginary, real)
         return {
             "trend": -(similarity / self.config.temperature).log_softmax(1)[:, 0].mean(),
-            "seasonal": (view_contrast(*amplitude.chunk(2)) + view_contrast(*phase.chunk(2))) / 2,
+            "seasonal": torch.stack(
+                [view_contrast(part[:rows], part[rows:]) for part in (amplitude, phase)]
+            ).mean(),
         }
 
     def after_step(self, batch: Batch) -> None:

@@ -101,9 +101,7 @@ class D3Vae(Disaggregator):
             features.append(unit(features[-1]))
         state, dependence = torch.zeros_like(features[0]), tokens.new_zeros(())
         for group in self.downward:
-            mean, log_variance = vae.split_gaussian(group.posterior(features.pop() + state))
-            z = vae.sample(mean, log_variance) if noisy else mean
-            state = group.unit(state + group.lift(z))
+            state, z, mean, log_variance = group(state, features.pop(), noisy)
             if noisy:
                 dependence = dependence + total_correlation(z, mean, log_variance) / len(self.downward)
         mean, spread = self.head(state).float().chunk(2, dim=-1)
@@ -120,6 +118,12 @@ class LatentGroup(nn.Module):
         self.posterior = nn.Linear(width, 2 * size)
         self.lift = nn.Linear(size, width)
         self.unit = LeanUnit(width, dilation)
+
+    def forward(self, state: Tensor, features: Tensor, noisy: bool) -> tuple[Tensor, ...]:
+        """The state for the group below, and this group's latents, their mean and their log variance."""
+        mean, log_variance = vae.split_gaussian(self.posterior(features + state))
+        z = vae.sample(mean, log_variance) if noisy else mean
+        return self.unit(state + self.lift(z)), z, mean, log_variance
 
 
 def diffuse(tokens: Tensor, kept: Tensor) -> Tensor:

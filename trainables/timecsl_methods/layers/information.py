@@ -19,7 +19,9 @@ def view_contrast(first: Tensor, second: Tensor, temperature: float = 1.0) -> Te
 
 
 def cosine_contrast(first: Tensor, second: Tensor, temperature: float) -> Tensor:
-    return view_contrast(*(functional.normalize(view, dim=-1) for view in (first, second)), temperature)
+    return view_contrast(
+        functional.normalize(first, dim=-1), functional.normalize(second, dim=-1), temperature
+    )
 
 
 def cross_log_densities(z: Tensor, mean: Tensor, log_variance: Tensor) -> Tensor:
