@@ -85,10 +85,13 @@ class Pass(NamedTuple):
 
 
 class TimeCSL(Method):
+    """One latent slot for each appliance, learned from curves, pairs, on/off labels or the mains alone."""
+
     Config = TimeCSLConfig
     supervisions = ("sources", "pairs", "activity", "none")
     data_kinds = ("power", "vector", "image")
     config: TimeCSLConfig
+    on_kw: Tensor
 
     def __init__(self, config: TimeCSLConfig, data: DataInfo, supervision: Supervision) -> None:
         super().__init__(config, data, supervision)
@@ -154,7 +157,7 @@ class TimeCSL(Method):
         }
         others = build(p for p in self.parameters() if p not in hidden)
         settings = others.param_groups[0]
-        return [others, Muon(hidden, float(settings["lr"]), settings["weight_decay"])]
+        return [others, Muon(list(hidden), float(settings["lr"]), settings["weight_decay"])]
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         if self.supervision == "activity" and self.config.match:

@@ -68,7 +68,10 @@ class TimeCSLPaperConfig(Settings):
 
 
 class TimeCSLPaper(Method):
-    """With `none`, a pair is two views of one window, and shares the slots where both have |μ|/σ ≥ 1."""
+    """TimeCSL with the paper's objective, as stated.
+
+    With `none`, a pair is two views of one window, and shares the slots where both have |μ|/σ ≥ 1.
+    """
 
     Config = TimeCSLPaperConfig
     supervisions = ("pairs", "activity", "none", "sources")

@@ -87,7 +87,8 @@ class Remixer:
     def _vary(self, sources: Tensor, rows: int, draws: Draws) -> tuple[Tensor, Tensor]:
         """A window of each source, as another make might run it (B, C, T), and its first row (B, C)."""
         config, shape = self.config, (rows, len(sources))
-        sizes = torch.where(draws.chance(config.active, *shape), *self.list_sizes[:, sources])
+        active_sizes, usable_sizes = self.list_sizes[:, sources]
+        sizes = torch.where(draws.chance(config.active, *shape), active_sizes, usable_sizes)
         first_rows = self.catalogue[self.list_begins[sources] + draws.below(sizes, *shape)].long()
         warps = config.stretch or config.splice
         steps = self._warped(first_rows, draws) if warps else first_rows[..., None] + self.offsets

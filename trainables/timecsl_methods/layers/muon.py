@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from timecsl.training.config import TrainConfig
 from timecsl.training.step import uses_bf16
@@ -33,7 +33,7 @@ class Muon(torch.optim.Optimizer):
     Updates have the typical size of AdamW's, so the two share a rate and a weight decay.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
         self.bf16 = uses_bf16(TrainConfig(), self.param_groups[0]["params"][0].device)
 

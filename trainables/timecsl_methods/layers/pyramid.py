@@ -87,10 +87,10 @@ class Refiner(nn.Module):
             tokens = self.stages[level](scales[level] + expanded)
         heads = self.out(functional.layer_norm(tokens, tokens.shape[-1:]))
         heads = from_patches(heads, self.patch)[..., : x.shape[-1]].float()
-        level, short_share, long_share, *gate = heads.chunk(3 + self.gated, dim=1)
-        short, long = (pulses(x) / 4).chunk(2, dim=1)
+        constant, short_share, long_share, *gate = heads.chunk(3 + self.gated, dim=1)
+        short_kw, long_kw = (pulses(x) / 4).chunk(2, dim=1)
         # Starting with some of every pulse gives rare appliances a gradient before their gates close.
-        curves = level / 4 + (short_share + 0.8) * short + (long_share + 0.8) * long
+        curves = constant / 4 + (short_share + 0.8) * short_kw + (long_share + 0.8) * long_kw
         if not gate:
             return curves, None
         logits = 2 * gate[0] - 1
