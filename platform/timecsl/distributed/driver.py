@@ -225,9 +225,8 @@ class _Driver:
             if run_id in self.outcomes:
                 continue
             if trial.status == Trial.ERROR:
-                self.crashes[run_id] = (
-                    f"its worker kept dying ({Outcome.from_error(trial.get_error() or RuntimeError()).reason})"
-                )
+                cause = Outcome.from_error(trial.get_error() or RuntimeError("unknown"))
+                self.crashes[run_id] = f"its worker kept dying ({cause.reason})"
             else:
                 step = dict(last["steps"])[run_id]
                 reason = f"the scheduler stopped it at step {step}"
