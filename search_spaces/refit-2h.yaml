@@ -3,4 +3,4 @@ seeds: 2
 supervision: sources
 data.name: files
 data.appliances: [kettle, dishwasher, washer, microwave]
-train: {steps: 13000, batch_size: 48, lr: 4.0e-3}
+train: {steps: 16000, batch_size: 48, lr: 4.0e-3}

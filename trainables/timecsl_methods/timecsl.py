@@ -56,7 +56,7 @@ class TimeCSLConfig(Settings):
     summary: float = Field(
         0.03, ge=0, description="Weight of a linear, ordered read-out of each slot's curve."
     )
-    on_off: float = Field(0.1, ge=0, description="Weight of the gate's cross-entropy (`sources`).")
+    on_off: float = Field(0.2, ge=0, description="Weight of the gate's cross-entropy (`sources`).")
     silence: float = Field(0.5, ge=0, description="Weight of output that is labelled off (`activity`).")
     additivity: float = Field(1.0, ge=0, description="Weight of agreement with a summed window (`activity`).")
     negative: float = Field(1.0, ge=0, description="Weight of negative output (not `sources`).")

@@ -40,7 +40,13 @@ REMIXING = {
     "sampling.distractors": 0.2,
 }
 LEVELS: dict[Supervision, dict[str, Any]] = {
-    "sources": REMIXING | {"method.slot_error": 0.3, "method.summary": 0.01},
+    "sources": {
+        **REMIXING,
+        "sampling.remix": 0.55,
+        "method.slot_error": 0.2,
+        "method.summary": 0.01,
+        "method.anneal": 0.97,
+    },
     "pairs": REMIXING | {"method.absolute": 0.2},
     "activity": {"method.absolute": 1.0, "method.output": 0.6},
     "none": {"augment": "scale-shift"},
