@@ -12,10 +12,10 @@ from timecsl.report.study import Setting, Study, labels, sigma_series, varying_k
 from timecsl.report.wording import SIGMA, title, value_text
 
 MAX_BARS = 24
-MAX_SERIES = 20
+MAX_SERIES = 24
 MAX_CURVES = 10
 MAX_CURVE_SEEDS = 5
-MARKERS = "osD^v"
+MARKERS = "osD^vPX"
 REFERENCE_LINES = {"zero": ("always zero", "--"), "untrained": ("floor", ":"), "oracle": ("ceiling", "-.")}
 CURVE_LABELS = {
     "loss/total": "training loss (each method's own)",
@@ -29,8 +29,8 @@ def bars(study: Study, settings: Sequence[Setting]) -> Drawing | None:
     shown = settings[:MAX_BARS]
     if not columns:
         return None
-    names = [wrapped(label, 42, lines=2) for label in labels(shown)]
-    row_in = 0.36 if any("\n" in name for name in names) else 0.26
+    names = [wrapped(label, 42) for label in labels(shown)]
+    row_in = 0.26 + 0.13 * max(name.count("\n") for name in names)
     figure, (panels,) = grid(1, len(columns), 0.9 + row_in * len(shown), sharey=True)
     legend: dict[str, Any] = {}
     for axes, column in zip(panels, columns, strict=True):
@@ -66,7 +66,9 @@ def sigma_lines(study: Study, settings: Sequence[Setting]) -> Drawing | None:
             means = np.array([fmean(sample) if sample else np.nan for sample in samples])
             spreads = np.array([stdev(sample) if len(sample) > 1 else 0 for sample in samples])
             x = np.arange(len(sigmas)) + 0.2 * (index - (len(shown) - 1) / 2) / len(shown)
-            handles += axes.plot(x, means, marker=MARKERS[index % 5], markersize=4, color=colour(index))
+            handles += axes.plot(
+                x, means, marker=MARKERS[index % len(MARKERS)], markersize=4, color=colour(index)
+            )
             axes.vlines(x, means - spreads, means + spreads, color=colour(index), linewidth=0.8)
         stride = -(-len(sigmas) // 6)
         axes.set_xticks(range(0, len(sigmas), stride), list(map(value_text, sigmas[::stride])))
@@ -94,7 +96,7 @@ def learning_curves(study: Study, settings: Sequence[Setting]) -> Drawing | None
         low, high = axes.dataLim.intervaly
         if high - low > 30 * max(abs(low), 1e-9):
             axes.set_yscale("log" if low > 0 else "symlog")
-        axes.set(xlabel="training step", ylabel=CURVE_LABELS[tag])
+        axes.set(xlabel="training step", xlim=(0, None), ylabel=CURVE_LABELS[tag])
     add_legend(figure, handles, labels(shown))
     note = f"One line for each of up to {MAX_CURVE_SEEDS} seeds." + _cut(shown, settings)
     return Drawing("Learning curves", note, figure)

@@ -20,7 +20,7 @@ from timecsl.report.study import (
 from timecsl.report.wording import SIGMA, key_text, keys_text, mean_and_sd, number, title, value_text
 
 MARKS = "Mean ± sd over seeds. The best of each block is bold and the second best is underlined."
-READOUT = "(read-out): the errors are those of one common read-out, fitted on the frozen code."
+READOUT = "(read-out): the errors are those of a linear map from the frozen code, fitted on true curves."
 GROUP_TITLES = {
     "disaggregation": "Disaggregation",
     "slots": "Slot scores",
