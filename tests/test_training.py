@@ -33,7 +33,7 @@ def test_a_nan_or_an_exception_leaves_pack_mates_alone(tmp_path):
     runs, outcomes = trained(tmp_path, PROBE | {"grid.method.fault": [NAN, RAISE, NONE]}, width=3)
     assert [outcome.status for outcome in outcomes] == ["diverged", "failed", "done"]
     assert "not finite" in outcomes[0].reason
-    assert outcomes[1].reason == "RuntimeError: planted fault"
+    assert outcomes[1].reason.startswith("RuntimeError: planted fault (probe_method.py, line ")
     assert not runs[0].folder.has("model.json")
     assert_same_weights(runs[2].folder, alone.folder)
 

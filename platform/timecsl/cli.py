@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import signal
 import sys
 from pathlib import Path
@@ -58,7 +59,8 @@ def _print_sweep(out: str) -> None:
 
     results = SweepResults.read(out)
     print(sweep_summary(results))
-    print(f"\nreport.html, results.csv, the runs and TensorBoard logs are in {results.folder}")
+    print("\nMean ± sd over seeds. Indented rows give the scale, and report.html explains each score.")
+    print(f"report.html, results.csv, the runs and TensorBoard logs are in {results.folder}")
 
 
 @app.command()
@@ -215,6 +217,8 @@ cluster_cli.register(app)
 
 
 def main() -> None:
+    # Torch's threads spin while they wait for each other, which all but stops training on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     handler = logging.StreamHandler()
     logger = logging.getLogger("timecsl")
     logger.addHandler(handler)

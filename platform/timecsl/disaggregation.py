@@ -38,6 +38,12 @@ def disaggregate(model: Model, meter: Source, overlap: int, read_options: dict[s
     )
     for note in recording.notes:
         log.warning("%s", note)
+    gaps = np.diff(recording.steps) - 1
+    if gaps.any():
+        hours = gaps.sum() * recording.period_s / 3600
+        log.warning(
+            "%d gap(s), %.1f h in all, have no rows and count as no energy.", np.count_nonzero(gaps), hours
+        )
     lengths, window = np.diff(unbroken_spans(recording.steps))[:, 0], model.info.shape[-1]
     if short := lengths[lengths < window].sum():
         log.warning(

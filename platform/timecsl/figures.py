@@ -87,8 +87,10 @@ def save_meter_plot(power_w: pd.DataFrame, period_s: float, path: Path) -> None:
         names,
     )
     bottom.set(ylabel="energy (kWh a day)", xlabel="date")
-    for axes in (top, bottom):
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    if len(daily_kwh) < 8:  # or hours would be marked on an axis of days
+        bottom.set_xticks(daily_kwh.index[:-1].to_numpy())
+    top.xaxis.set_major_formatter(dates.DateFormatter("%H:%M"))
+    bottom.xaxis.set_major_formatter(dates.DateFormatter("%Y-%m-%d"))
     figure.legend(*top.get_legend_handles_labels(), loc="outside right upper", frameon=False)
     Folder.at(path.parent).write(path.name, image_bytes(figure, path.suffix[1:].lower(), dpi=120))
 

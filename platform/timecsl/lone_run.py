@@ -51,7 +51,11 @@ def train_one(spec: Spec, folder: Folder, show_progress: bool) -> tuple[Run, Mat
                 "Training was interrupted. To resume, run the same command again."
             ) from None
         if outcome.status != "done":
-            advice = "Try a lower train.lr." if outcome.status == "diverged" else "Run it again to resume."
+            advice = "Once the cause is mended, the same command resumes."
+            if outcome.status == "diverged":
+                advice = "Try a lower train.lr."
+            elif folder.has("error.txt"):
+                advice = f"{folder / 'error.txt'} has the traceback. {advice}"
             raise IncompleteError(f"The run {outcome.status}: {outcome.reason.rstrip('.')}. {advice}")
         return run, materials, score_run(run, materials.data, sweep.evaluate, _device(plan))
 

@@ -9,6 +9,7 @@ from timecsl.config import RunConfig
 from timecsl.data.catalog import Catalog
 from timecsl.data.config import DataConfig
 from timecsl.data.dataset import Dataset
+from timecsl.data.households import Households
 from timecsl.errors import ConfigError
 from timecsl.evaluation.config import EvaluateConfig
 from timecsl.evaluation.run import score_model
@@ -45,6 +46,10 @@ def rescore(
     data = catalog.dataset(settings.data)
     for note in data.notes:
         log.warning("%s", note)
+    if isinstance(data, Households):
+        metered = data.splits[settings.evaluate.split].known.any(axis=1)
+        if missing := [name for name, found in zip(data.info.sources, metered, strict=True) if not found]:
+            log.warning("Left out of the means, as this data does not meter them: %s.", ", ".join(missing))
     trained_on = folder.read_record("run.json")["data_fingerprint"] if folder.has("run.json") else None
     if not other_data and data.fingerprint != trained_on:
         log.warning(

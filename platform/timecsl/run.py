@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import traceback
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from timecsl.errors import StoreError, TimeCSLError
@@ -67,8 +69,13 @@ class Outcome:
 
     @classmethod
     def from_error(cls, error: BaseException) -> "Outcome":
-        kind = "" if isinstance(error, TimeCSLError) else f"{type(error).__name__}: "
-        return cls(status="failed", reason=kind + str(error).strip().partition("\n")[0])
+        reason = str(error).strip().partition("\n")[0]
+        if not isinstance(error, TimeCSLError):
+            # The deepest frame outside the libraries is where a method's author should look.
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if "-packages" not in f.filename]
+            place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+            reason = f"{type(error).__name__}: {reason}{place}"
+        return cls(status="failed", reason=reason)
 
     def save(self, folder: Folder) -> None:
         folder.write_record("status.json", asdict(self))

@@ -85,6 +85,8 @@ class Folder:
             else:
                 with self.filesystem.open_output_stream(target.path, compression=None) as stream:
                     stream.write(content)
+        except (FileExistsError, NotADirectoryError) as error:
+            raise StoreError(f"Cannot write {target}: part of that path is a file, not a folder.") from error
         except OSError as error:
             raise StoreError(f"Cannot write {target}: {error}") from error
 

@@ -46,6 +46,7 @@ def scores_summary(scores: Scores, references: Mapping[str, Scores] | None = Non
             ),
         ]
         for name in sorted(scores.values, key=lambda name: "/" in name)
+        if scores.values[name] is not None
     ]
     remarks = [f"flagged: {flag}" for flag in scores.flags]
     remarks += [f"some scores are undefined: {reason}" for reason in dict.fromkeys(scores.reasons.values())]

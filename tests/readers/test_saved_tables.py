@@ -178,3 +178,10 @@ def test_an_unclosed_quote_in_an_ignored_column_swallows_no_rows(tmp_path, close
     (tmp_path / "meter.csv").write_text("\n".join(["time,power,note", *rows]))
     with pytest.raises(DataError, match="line 11: the next row opens a quote"):
         read_meter(tmp_path / "meter.csv", ReadOptions())
+
+
+def test_a_header_in_another_encoding_is_refused_and_not_garbled(tmp_path):
+    rows = [f"{1_700_000_040 + 60 * k},{100 + k},5" for k in range(50)]
+    (tmp_path / "house.csv").write_text("\n".join(["time,power,Kühlschrank", *rows]), encoding="cp1252")
+    with pytest.raises(DataError, match="Save the table as CSV UTF-8"):
+        read_meter(tmp_path / "house.csv", ReadOptions())

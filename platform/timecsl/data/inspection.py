@@ -66,6 +66,7 @@ def inspect(source: Source, config: DataConfig) -> Summary:
         "source": describe(source),
         "period_s": config.period_s,
         "appliances": list(chosen),
+        "has_mains": bool(with_mains),
         "houses": summaries,
         "warnings": warnings,
         "pairing": pairing,
@@ -77,7 +78,11 @@ def render(summary: Summary) -> str:
     lines = [f"{summary['source']}: {len(summary['houses'])} house(s), as means of {summary['period_s']:g} s"]
     for house in summary["houses"]:
         lines += ["", *_render_house(house)]
-    lines += ["", f"Training separates: {', '.join(summary['appliances']) or 'nothing (no sub-meters)'}"]
+    separated = ", ".join(summary["appliances"]) or "nothing (no sub-meters)"
+    lines += [
+        "",
+        f"Training separates: {separated if summary['has_mains'] else 'nothing, until the mains is named'}",
+    ]
     lines += [f"Warning: {warning}" for warning in summary["warnings"]] or ["Nothing looks wrong."]
     lines += [f"For pairs of real windows, {problem}" for problem in summary["pairing"]]
     return "\n".join(lines)

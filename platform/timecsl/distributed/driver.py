@@ -73,6 +73,8 @@ def run_sweep(
             require_shared_output(folder, resources.shared_output)
         stack.enter_context(exclusive(folder))
         driver = _Driver(spec, folder, planner, capacity, runs)
+        sources = dict.fromkeys(run.config.data.path or f"{run.config.data.name} data" for run in runs)
+        log.info("%d of %d runs to train, on %s.", len(driver.missing), len(runs), ", ".join(sources))
         try:
             with ExitStack() as session:
                 session.enter_context(on_stop_signals(signal.default_int_handler))

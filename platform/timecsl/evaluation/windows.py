@@ -60,7 +60,8 @@ class Windows:
         if min(self.available) < MIN_ROWS_PER_HALF:
             raise UndefinedError(
                 f"too little data: latent scores need {MIN_ROWS_PER_HALF} non-overlapping windows "
-                f"in each half of the split, and it has {self.available[0]} and {self.available[1]}"
+                f"in each half of the split, and it has {self.available[0]} and {self.available[1]}. "
+                "Use more data, or a shorter data.window"
             )
         # An appliance that is rarely metered stays in the mixture, but is dropped as a factor.
         enough = np.append(self.disjoint.min(axis=0) >= MIN_ROWS_PER_HALF, [True] * self.has_rest)

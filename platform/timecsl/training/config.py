@@ -37,7 +37,9 @@ class TrainConfig(Settings):
     compile: Literal["auto", "always", "never"] = Field(
         "auto", description="`auto` compiles the loss when the runs are long enough to repay it."
     )
-    init: str | None = Field(None, description="A finished run to fine-tune; its settings become defaults.")
+    init: str | None = Field(
+        None, description="A finished run to fine-tune. Its method and window carry over."
+    )
 
     @model_validator(mode="after")
     def _batch_divides(self) -> Self:

@@ -186,6 +186,9 @@ def find_table(path: Path) -> TextTable:
         if len(units := rows[start]) == width and all(map(is_unit_cell, units)):
             headers = [f"{h} {u}" if split_unit(u)[1] else h for h, u in zip(headers, units, strict=True)]
             start += 1
+    for header in headers:
+        if "\N{REPLACEMENT CHARACTER}" in header:
+            raise DataError(f"{path}: the header {header!r} is not UTF-8. Save the table as CSV UTF-8.")
     sample = [row for row in rows[start:] if len(row) == width]
     return TextTable(path=path, delimiter=delimiter, skipped_lines=start, headers=headers, sample=sample)
 
