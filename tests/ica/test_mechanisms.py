@@ -97,7 +97,13 @@ def test_leap_density_follows_the_change_of_variables():
 def test_leap_keeps_the_two_sides_of_its_game_apart():
     leap = built(Leap)
     assert learning(leap, "discriminator") == {"discriminator"}
-    assert learning(leap, "independence") == {"encoder", "transition", "parent_logits", "splines"}
+    assert learning(leap, "independence") == {
+        "encoder",
+        "triangles",
+        "transition",
+        "parent_logits",
+        "splines",
+    }
 
 
 def test_leap_prior_recovers_the_support_of_a_sparse_autoregression():
@@ -128,8 +134,16 @@ def test_a_correlated_posterior_states_the_variances_and_dependence_of_its_draws
     torch.testing.assert_close(-(z - mean).T.corrcoef().logdet() / 2, dependence[0], atol=0.03, rtol=0)
 
 
+def test_turning_the_code_leaves_the_reconstruction_as_it_is():
+    vade, x = built(Vade), torch.randn(5, 3)
+    code, reconstruction = vade.encode(x), vade.decode(vade.encode(x))
+    torch.nn.init.normal_(vade.triangles)
+    assert not torch.allclose(vade.encode(x), code)
+    torch.testing.assert_close(vade.decode(vade.encode(x)), reconstruction)
+
+
 def test_vade_pretrains_an_autoencoder_while_the_mixture_follows_it():
     vade = built(Vade)
     assert learning(vade, "kl") == {"mixture"}
     vade.progress.fill_(0.5)
-    assert learning(vade, "kl") == {"mixture", "encoder"}
+    assert learning(vade, "kl") == {"mixture", "encoder", "triangles"}

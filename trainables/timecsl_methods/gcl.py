@@ -15,7 +15,7 @@ from timecsl_methods.layers.baseline import Sizes
 
 class GclConfig(ica.FeatureConfig):
     statistics: int = Field(
-        2, ge=1, le=64, description="Learned functions of each coordinate that the label weighs."
+        4, ge=1, le=64, description="Learned functions of each coordinate that the label weighs."
     )
 
 
@@ -26,8 +26,8 @@ class Gcl(ica.FeatureLearner):
     data_kinds = ("power", "vector")
     sizes: ClassVar[Sizes] = ica.budgets(
         tiny={"method.width": 8, "method.depth": 1},
-        small={},
-        full={"method.width": 128, "method.depth": 3, "method.statistics": 4},
+        small={"method.width": 32, "train.batch_size": 512, "train.lr": 2e-2},
+        full={"method.width": 128, "method.depth": 3},
     )
 
     def __init__(self, config: GclConfig, data: DataInfo, supervision: Supervision) -> None:

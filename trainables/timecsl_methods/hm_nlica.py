@@ -29,7 +29,7 @@ class HmNlica(GaussianFlow):
     Config = HmNlicaConfig
     sizes: ClassVar[Sizes] = ica.budgets(
         tiny={"method.blocks": 2, "method.width": 8, "method.states": 4, "method.length": 4},
-        small={"train.batch_size": 48, "train.validation_rows": 512},
+        small={"train.batch_size": 48, "train.validation_rows": 256},
         full={"method.blocks": 8, "method.width": 64, "method.length": 32, "train.batch_size": 64},
     )
 

@@ -64,8 +64,14 @@ class Leap(CorrelatedVae):
     data_kinds = ("power", "vector")
     sizes: ClassVar[Sizes] = ica.budgets(
         tiny=vae.TINY_VAE | {"method.prior_width": 4},
-        small={"train.batch_size": 128},
-        full={"method.width": 128, "method.depth": 3, "method.lag": 2, "method.prior_depth": 2},
+        small={"method.width": 32, "method.noise": 0.04, "train.batch_size": 128},
+        full={
+            "method.noise": 0.04,
+            "method.width": 128,
+            "method.depth": 3,
+            "method.lag": 2,
+            "method.prior_depth": 2,
+        },
     )
 
     def __init__(self, config: LeapConfig, data: DataInfo, supervision: Supervision) -> None:
@@ -94,7 +100,7 @@ class Leap(CorrelatedVae):
         z, mean, log_variance, dependence = self.draw(seen)
         noise, log_prior = self.noise(z, batch.aux)
         return {
-            "likelihood": self.reconstruction(z, clean),
+            "likelihood": self.mirrored_reconstruction(z, mean, clean),
             "kl": (vae.standard_kl(mean, log_variance) + dependence)[:, :-1].mean(),
             "transition": (dependence[:, -1] - vae.gaussian_entropy(log_variance[:, -1]) - log_prior).mean(),
             "sparsity": self.parents().sum(1).mean(),

@@ -18,7 +18,7 @@ from timecsl_methods.layers.priors import MixturePrior
 class VadeConfig(CorrelatedConfig):
     components: int = Field(10, ge=1, le=256, description="Diagonal Gaussians in the prior.")
     pretraining: float = Field(
-        0.1, ge=0, lt=1, description="Share of the steps in which the autoencoder ignores the prior."
+        0.05, ge=0, lt=1, description="Share of the steps in which the autoencoder ignores the prior."
     )
 
 
@@ -30,8 +30,8 @@ class Vade(CorrelatedVae):
     # Pretraining minimises something else, so its validations must not be chosen.
     sizes: ClassVar[Sizes] = ica.budgets(
         tiny=vae.TINY_VAE | {"train.keep": "last"},
-        small={"train.keep": "last"},
-        full={"method.width": 128, "method.depth": 3, "train.keep": "last"},
+        small={"method.width": 32, "method.noise": 0.05, "train.steps": 1500, "train.keep": "last"},
+        full={"method.noise": 0.05, "method.width": 128, "method.depth": 3, "train.keep": "last"},
     )
 
     def __init__(self, config: VadeConfig, data: DataInfo, supervision: Supervision) -> None:
@@ -44,7 +44,7 @@ class Vade(CorrelatedVae):
         pretrains = self.progress < self.config.pretraining
         mean, log_variance, dependence = (torch.where(pretrains, part.detach(), part) for part in posterior)
         return {
-            "likelihood": self.reconstruction(z, batch.clean),
+            "likelihood": self.mirrored_reconstruction(z, posterior[0], batch.clean),
             "kl": (self.mixture.kl(mean[:, None], log_variance[:, None]) + dependence).mean(),
         } | self.support_term(mean)
 

@@ -117,7 +117,7 @@ class SequenceSampler:
             assert split.parts is not None
             self.parts, self.slot_groups = place(split.parts), place(np.array(data.slot_groups))
         if needs.partner == "coactive":
-            self.active = place(split.factors.any(axis=2))
+            self.active = place(np.abs(split.factors).sum(axis=2) > 0)
 
     def draw(self, rows: int, generator: torch.Generator) -> Batch:
         draws, needs = Draws(generator), self.needs

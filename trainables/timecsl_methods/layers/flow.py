@@ -15,6 +15,12 @@ from timecsl_methods.layers.codecs import mlp, standardise
 GAUSSIAN_RATE = 3.0  # of the flow's learning rate: each Gaussian sees only its share of the rows
 
 
+def unit_triangles(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Square matrices as a lower and an upper triangle with ones on the diagonal, so of determinant 1."""
+    identity = torch.eye(values.shape[-1], device=values.device)
+    return identity + values.tril(-1), identity + values.triu(1)
+
+
 class CouplingFlow(nn.Module):
     """Linear maps of determinant 1, and between them blocks that scale and shift one half by the other."""
 
@@ -50,8 +56,8 @@ class CouplingFlow(nn.Module):
         return z
 
     def _matrices(self) -> Tensor:
-        identity = torch.eye(self.triangles.shape[1], device=self.triangles.device)
-        return self.rotations @ (identity + self.triangles.tril(-1)) @ (identity + self.triangles.triu(1))
+        lower, upper = unit_triangles(self.triangles)
+        return self.rotations @ lower @ upper
 
     def _change(self, net: nn.Module, given: Tensor) -> tuple[Tensor, Tensor]:
         raw, shift = net(given).chunk(2, dim=1)
