@@ -47,7 +47,7 @@ def rescore(
     for note in data.notes:
         log.warning("%s", note)
     if isinstance(data, Households):
-        metered = data.splits[settings.evaluate.split].known.any(axis=1)
+        metered = [known.any() for known in data.splits[settings.evaluate.split].known]
         if missing := [name for name, found in zip(data.info.sources, metered, strict=True) if not found]:
             log.warning("Left out of the means, as this data does not meter them: %s.", ", ".join(missing))
     trained_on = folder.read_record("run.json")["data_fingerprint"] if folder.has("run.json") else None
