@@ -95,7 +95,7 @@ class Method(nn.Module):
         raise NotImplementedError
 
     def decode(self, z: Tensor) -> Tensor:
-        """Optional. Codes to P parts that sum to the observation: (B, P, T) for power, else (B, P, *shape)."""
+        """Optional. Codes to parts that sum to the observation: (B, P, T) for power, or (B, P, *shape)."""
         raise NotImplementedError
 
     def prior(self) -> Mixture:
