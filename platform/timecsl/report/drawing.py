@@ -47,7 +47,7 @@ def grid(
 
 
 def wrapped(text: str, width: int, lines: int = 3) -> str:
-    return plain_text(textwrap.fill(text, width, max_lines=lines, placeholder="…"))
+    return plain_text(textwrap.fill(text, width, max_lines=lines, placeholder="…", break_on_hyphens=False))
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:

@@ -18,9 +18,9 @@ MAX_CURVE_SEEDS = 5
 MARKERS = "osD^vPX"
 REFERENCE_LINES = {"zero": ("always zero", "--"), "untrained": ("floor", ":"), "oracle": ("ceiling", "-.")}
 CURVE_LABELS = {
-    "loss/total": "training loss (each method's own)",
+    "loss/total": "training loss",
     "validation/mae_w": "validation MAE (W)",
-    "validation/error": "validation error (each method's own)",
+    "validation/error": "validation error",
 }
 
 
@@ -92,23 +92,33 @@ def learning_curves(study: Study, settings: Sequence[Setting]) -> Drawing | None
         return None
     figure, (panels,) = grid(1, len(tags), 3.2)
     for axes, tag in zip(panels, tags, strict=True):
-        handles = [_curves(axes, seeds, tag, colour(index)) for index, seeds in enumerate(histories)]
+        # Two methods' losses have nothing in common but their shape.
+        rescale = tag != "validation/mae_w" and "method" in varying_keys(shown)
+        handles = [_curves(axes, seeds, tag, colour(index), rescale) for index, seeds in enumerate(histories)]
         low, high = axes.dataLim.intervaly
-        if high - low > 30 * max(abs(low), 1e-9):
-            axes.set_yscale("log" if low > 0 else "symlog")
-        axes.set(xlabel="training step", xlim=(0, None), ylabel=CURVE_LABELS[tag])
+        if 0 < 30 * low < high:
+            axes.set_yscale("log")
+        axes.set(
+            xlabel="training step",
+            xlim=(0, None),
+            ylabel=CURVE_LABELS[tag] + " (share of its range)" * rescale,
+        )
     add_legend(figure, handles, labels(shown))
     note = f"One line for each of up to {MAX_CURVE_SEEDS} seeds." + _cut(shown, settings)
     return Drawing("Learning curves", note, figure)
 
 
-def _curves(axes: Axes, histories: list[list[dict[str, float]]], tag: str, shade: Any) -> Any:
+def _curves(axes: Axes, histories: list[list[dict[str, float]]], tag: str, shade: Any, rescale: bool) -> Any:
     """All the seeds as one line, broken between them."""
     points = []
     for history in histories:
         points += [(point["step"], point[tag]) for point in history if tag in point] + [(np.nan, np.nan)]
     marker = "." if len(points) <= 12 * len(histories) else ""
-    return axes.plot(*np.array(points).T, color=shade, marker=marker, linewidth=1, alpha=0.8)[0]
+    steps, values = np.array(points).T
+    if rescale and np.isfinite(values).any():
+        values -= np.nanmin(values)
+        values /= np.nanmax(values) or 1
+    return axes.plot(steps, values, color=shade, marker=marker, linewidth=1, alpha=0.8)[0]
 
 
 def _cut(shown: Sequence[Any], available: Sequence[Any]) -> str:

@@ -1,6 +1,7 @@
 """Tables of mean ± sd over seeds, and of paired differences between settings."""
 
 from collections.abc import Sequence
+from math import comb
 from statistics import fmean
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from timecsl.report.study import (
     varying_keys,
 )
 from timecsl.report.wording import SIGMA, key_text, keys_text, mean_and_sd, number, title, value_text
+from timecsl.results import MAX_COMPARED_SEEDS
 
 MARKS = "Mean ± sd over seeds. The best of each block is bold and the second best is underlined."
 READOUT = "(read-out): the errors are those of a linear map from the frozen code, fitted on true curves."
@@ -59,7 +61,8 @@ def main_tables(study: Study) -> list[Table]:
         score_table(
             study,
             "Agreement between seeds",
-            "Mean ± sd over pairs of seeds. Pairs share runs, so they are not independent.",
+            "Mean ± sd over pairs of seeds. Pairs share runs, so they are not independent. Seeds can agree "
+            "on a code that separates nothing, so read these beside the scores.",
             [column for column in study.columns if column in GROUPS["seeds"]],
         ),
     ]
@@ -154,11 +157,16 @@ def _ranked(lines: list[Line], columns: Sequence[str]) -> list[list[Cell]]:
         settings = [line.settings[index] for line in lines]
         samples = [setting.sample(column) if setting else [] for setting in settings]
         for row, setting, sample, mark in zip(rows, settings, samples, _marks(samples, column), strict=True):
-            is_partial = setting and 0 < len(sample) < len(setting.scored) and column not in GROUPS["seeds"]
+            is_partial = setting and 0 < len(sample) < _full_sample(setting, column)
             row.append(
                 Cell(mean_and_sd(sample, column) + (f" (n = {len(sample)})" if is_partial else ""), mark)
             )
     return rows
+
+
+def _full_sample(setting: Setting, column: str) -> int:
+    seeds = len(setting.scored)
+    return comb(min(seeds, MAX_COMPARED_SEEDS), 2) if column in GROUPS["seeds"] else seeds
 
 
 def _marks(samples: list[list[float]], column: str) -> list[Mark | None]:
