@@ -80,7 +80,8 @@ def key_text(key: str) -> str:
 def keys_text(keys: Mapping[str, Any]) -> str:
     """Such as `timecsl, pairs, σ = 0.3`. Names speak for themselves, and other values need their key."""
     named = ("method", "supervision", "variant", "data.name")
-    return ", ".join(
+    parts = (
         value_text(value) if key in named else f"{key_text(key)} = {value_text(value)}"
         for key, value in keys.items()
     )
+    return ", ".join(dict.fromkeys(parts))  # a variant is often named after its method
