@@ -1,7 +1,7 @@
 """The baseline: what a competent user would write for the same model, objective, batch size and steps.
 
-A float32 eager loop over a DataLoader, one Tune trial a run, validated and scored as ours are. Its windows
-get less augmentation than ours and it writes no checkpoints, both of which are in its favour.
+A float32 eager loop over a DataLoader, one Tune trial a run, validated and scored as ours are. It writes
+no checkpoints, logs or report, which is in its favour.
 """
 
 import tempfile
@@ -26,6 +26,9 @@ from timecsl.saved_model import build_method
 from timecsl.training.validation import Validation
 
 WARM_UP_STEPS = 20
+# What `RemixedPairs` draws. Our runs get the same, so that the final scores can be compared too.
+SAMPLING = {"remix": 1, "gain": 0.15, "dropout": 0.2, "share": 0.5}
+SAMPLING |= dict.fromkeys(("active", "low_gain", "stretch", "splice", "distractors"), 0)
 
 
 class RemixedPairs(Dataset):
@@ -43,9 +46,10 @@ class RemixedPairs(Dataset):
     def __getitem__(self, index: int) -> dict[str, np.ndarray]:
         rng, count = np.random.default_rng([self.seed, index]), len(self.sources)
         rows = self.starts[rng.integers(len(self.starts), size=(2, count, 1))] + np.arange(self.window)
-        gains = np.exp(rng.normal(0, 0.15, (2, count, 1))) * (rng.random((2, count, 1)) > 0.2)
+        gains = np.exp(rng.normal(0, SAMPLING["gain"], (2, count, 1)))
+        gains *= rng.random((2, count, 1)) > SAMPLING["dropout"]
         first, second = self.sources[np.arange(count)[:, None], rows] * gains.astype(np.float32)
-        shared = rng.random(count) < 0.5
+        shared = rng.random(count) < SAMPLING["share"]
         partner = np.where(shared[:, None], first, second)
         return {"x": first.sum(0)[None], "partner": partner.sum(0)[None], "shared": shared.astype(np.float32)}
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import torch
-from plain_loop import plain_sweep
+from plain_loop import SAMPLING, plain_sweep
 
 import timecsl
 from timecsl.distributed.driver import plan_sweep
@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     options = parser.parse_args()
     keys = {"supervision": "pairs", "seeds": options.runs, "train.steps": options.steps}
-    keys |= parse_overrides(options.overrides)
+    keys |= {f"sampling.{key}": value for key, value in SAMPLING.items()} | parse_overrides(options.overrides)
     # These runs are cut short, so they validate only as often as one of the preset's length would.
     preset = TimeCSL.defaults(keys.get("size", "full" if on_gpu else "small"), keys["supervision"])
     keys.setdefault("train.validate_every", TrainConfig(steps=preset["train.steps"]).validation_interval)

@@ -178,7 +178,7 @@ def test_a_formula_stays_text_in_the_output(tmp_path):
     write_power(pd.DataFrame({"=1+1": [1.5, 2], 'a,"b"': 0.0}, index=times), tmp_path / "out.csv")
     written = pd.read_csv(tmp_path / "out.csv")
     assert list(written.columns) == ["time", "'=1+1", 'a,"b"']
-    assert pd.to_datetime(written["time"], utc=True).tolist() == times.tolist()
+    assert written["time"].tolist() == ["2024-03-31 00:59:00+00:00", "2024-03-31 02:00:00+01:00"]
 
 
 def test_the_disaggregate_command_needs_no_ray(run, tmp_path):

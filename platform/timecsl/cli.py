@@ -218,7 +218,7 @@ cluster_cli.register(app)
 
 def main() -> None:
     # Torch's threads spin while they wait for each other, which all but stops training on a busy machine.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "30000")
     handler = logging.StreamHandler()
     logger = logging.getLogger("timecsl")
     logger.addHandler(handler)

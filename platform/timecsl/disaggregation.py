@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import compute, csv
 
 from timecsl.csv_text import as_text
 from timecsl.data.read_options import ReadOptions
@@ -80,12 +80,28 @@ def energy_summary(power_w: pd.DataFrame, period_s: float) -> str:
 
 
 def write_power(power_w: pd.DataFrame, path: Path) -> None:
-    times = pd.DatetimeIndex(power_w.index)
-    whole_seconds = not (times.as_unit("ms").astype(np.int64) % 1000).any()
-    columns = [times.as_unit("s") if whole_seconds else times, *(power_w[name] for name in power_w)]
-    table = pa.table([pa.array(column) for column in columns], names=["time", *map(as_text, power_w.columns)])
-    header = pd.DataFrame(columns=table.column_names).to_csv(index=False, lineterminator="\n")
+    names = ["time", *map(as_text, power_w.columns)]
+    columns = [
+        _times_as_text(pd.DatetimeIndex(power_w.index)),
+        *(pa.array(power_w[name]) for name in power_w),
+    ]
     content = pa.BufferOutputStream()
-    content.write(header.encode())
-    csv.write_csv(table, content, csv.WriteOptions(include_header=False))
+    content.write(pd.DataFrame(columns=names).to_csv(index=False, lineterminator="\n").encode())
+    csv.write_csv(
+        pa.table(columns, names), content, csv.WriteOptions(include_header=False, quoting_style="none")
+    )
     Folder.at(path.parent).write(path.name, content.getvalue())
+
+
+def _times_as_text(times: pd.DatetimeIndex) -> pa.Array:
+    """Arrow writes a time with a zone seven times slower than one without, so the offset is added apart."""
+    clock = times.tz_localize(None).as_unit("ms")
+    has_fractions = (clock.astype(np.int64) % 1000).any()
+    text = pa.array(clock if has_fractions else clock.as_unit("s")).cast(pa.string())
+    if times.tz is None:
+        return text
+    which, offsets = pd.factorize((clock - times.tz_convert(None)) // pd.Timedelta(minutes=1))
+    suffixes = [
+        f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" for minutes in offsets
+    ]
+    return compute.binary_join_element_wise(text, pa.array(suffixes).take(which), "")

@@ -61,8 +61,11 @@ class Planner:
                 log.warning("%s is the same run as %s, and trains once.", run.label, runs[run.id].label)
         if not runs:
             raise next(iter(skipped.values()))
-        for reason in skipped:
-            log.warning("Skipped: %s", reason)
+        methods_by_reason: dict[str, list[str]] = {}
+        for name, _, reason in (message.partition(" ") for message in skipped):
+            methods_by_reason.setdefault(reason.partition(";")[0].rstrip("."), []).append(name)
+        for reason, names in methods_by_reason.items():
+            log.warning("Skipped: %s %s.", ", ".join(names), reason)
         return list(runs.values())
 
     def plan(self, point: Point) -> Run:
