@@ -60,10 +60,6 @@ class Model:
     def readout(self) -> str | None:
         return None if self.head is None else "linear"
 
-    def hours(self, steps: np.ndarray) -> np.ndarray:
-        """The auxiliary variable of windows that start at these steps."""
-        return (steps * (self.info.period_s or 0) // 3600 % 24).astype(np.int64)
-
     def encode(
         self, x: np.ndarray, aux: np.ndarray | None = None, sample_seed: int | None = None
     ) -> np.ndarray:
@@ -137,7 +133,7 @@ class Model:
         for chunk in self._chunks(len(starts)):
             first, stop, aux = (
                 torch.tensor(a, device=self.device)
-                for a in (starts[chunk], stops[chunk], self.hours(steps[starts[chunk]]))
+                for a in (starts[chunk], stops[chunk], self.info.hours(steps[starts[chunk]]))
             )
             rows = first[:, None] + offsets
             trust = taper * (rows < stop[:, None])

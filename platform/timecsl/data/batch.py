@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 DataKind = Literal["power", "vector", "image"]
@@ -22,6 +23,10 @@ class DataInfo:
     aux_classes: int = 1  # values of the auxiliary variable; the hour of the day for power
     period_s: float | None = None
     thresholds_w: tuple[float, ...] = ()  # each appliance counts as on above this
+
+    def hours(self, steps: np.ndarray) -> np.ndarray:
+        """The auxiliary variable of power windows that start at these steps."""
+        return (steps * (self.period_s or 0) // 3600 % 24).astype(np.int64)
 
 
 @dataclass(frozen=True, kw_only=True)

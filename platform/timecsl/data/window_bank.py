@@ -72,8 +72,7 @@ class WindowBank:
 
     @cached_property
     def hours(self) -> Tensor:
-        hours = self.split.steps * (self.info.period_s or 0) // 3600
-        return self.place((hours % self.info.aux_classes).astype(np.uint8))
+        return self.place(self.info.hours(self.split.steps).astype(np.uint8))
 
     @cached_property
     def spans(self) -> Tensor:

@@ -99,7 +99,7 @@ class OptunaSource(TrialSource):
         from ray.tune.search.optuna import OptunaSearch
 
         space: dict[str, Any] = domains(sweep.search)
-        self.plan, self.folder, self.remaining = plan, folder, sweep.search.samples
+        self.plan, self.folder, self.samples = plan, folder, sweep.search.samples
         described = {key: [domain.domain_str, str(domain.get_sampler())] for key, domain in space.items()}
         self.file = f"suggestions-{short_hash(described, sweep.search.seed)}.json"
         self.stored = folder.read_record(self.file)["suggestions"] if folder.has(self.file) else []
@@ -109,7 +109,7 @@ class OptunaSource(TrialSource):
         self.optuna = OptunaSearch(space, "val_error", "min", points_to_evaluate=list(self.stored), seed=seed)
 
     def suggest(self, trial_id: str) -> Any:
-        if self.suggested == self.remaining:
+        if self.suggested == self.samples:
             return Searcher.FINISHED
         sample = json.loads(json.dumps(_plain(self.optuna.suggest(trial_id) or {})))
         self.suggested += 1

@@ -13,12 +13,12 @@ from timecsl.evaluation import latents
 from timecsl.evaluation.config import EvaluateConfig
 from timecsl.evaluation.guard import Part, score_parts
 from timecsl.evaluation.power import FLAT_EXTRAS, Names
-from timecsl.evaluation.scores import Scores
 from timecsl.metrics import GROUPS, Sources, UndefinedError, dimension_scores, slot_scores, swapped_mixtures
 from timecsl.metrics.catalog import expand
 from timecsl.metrics.information import quartile_classes
 from timecsl.metrics.linear import best_assignment, correlations, halves
 from timecsl.metrics.probe import evenly_spaced
+from timecsl.metrics.result import Scores
 from timecsl.metrics.slots import TDS
 from timecsl.model import Model
 

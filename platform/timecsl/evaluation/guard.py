@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from timecsl.errors import TimeCSLError
-from timecsl.evaluation.scores import Scores
+from timecsl.metrics.result import Scores
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from timecsl.evaluation.scores import Scores
 from timecsl.evaluation.seeds import PRIOR_ARRAYS
 from timecsl.metrics import UndefinedError, consistency_scores, contrast_scores
 from timecsl.metrics.linear import halves, is_live
 from timecsl.metrics.probe import evenly_spaced
+from timecsl.metrics.result import Scores
 from timecsl.model import Model
 
 STORED_ROWS_PER_HALF = 500

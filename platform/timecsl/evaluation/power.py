@@ -12,12 +12,12 @@ from timecsl.data.households import Households
 from timecsl.evaluation import latents, separation
 from timecsl.evaluation.config import EvaluateConfig
 from timecsl.evaluation.guard import Part, score_parts
-from timecsl.evaluation.scores import Scores
 from timecsl.evaluation.windows import Windows, remixed_windows
 from timecsl.metrics import GROUPS, UndefinedError, dimension_scores, intervention_scores, slot_scores
 from timecsl.metrics.catalog import CORRELATED, SAMPLED
 from timecsl.metrics.checks import checked
 from timecsl.metrics.linear import halves
+from timecsl.metrics.result import Scores
 from timecsl.metrics.slots import TDS, SlotView
 from timecsl.model import Model
 

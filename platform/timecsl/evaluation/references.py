@@ -14,9 +14,9 @@ from timecsl.evaluation.config import EvaluateConfig
 from timecsl.evaluation.factors import linear_ica_scores
 from timecsl.evaluation.guard import Part, score_parts
 from timecsl.evaluation.power import ERRORS, CodeScorer, Names, distributions
-from timecsl.evaluation.scores import Scores
 from timecsl.metrics import GROUPS
 from timecsl.metrics.linear import halves
+from timecsl.metrics.result import Scores
 from timecsl.metrics.sources import COMPONENTS
 
 Predictor = Callable[[np.ndarray], np.ndarray]  # from the true curves (..., K, T) in kW

@@ -9,8 +9,8 @@ from timecsl.evaluation.config import EvaluateConfig
 from timecsl.evaluation.factors import score_factors
 from timecsl.evaluation.guard import guarded
 from timecsl.evaluation.power import score_power
-from timecsl.evaluation.scores import Scores
 from timecsl.metrics import GROUPS
+from timecsl.metrics.result import Scores
 from timecsl.model import Model
 
 # Each takes `score_model`'s arguments. A new kind of data set adds its own here.

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from timecsl.evaluation.guard import guarded
-from timecsl.evaluation.scores import Scores
 from timecsl.metrics import GROUPS, GaussianMixture, Latent, UndefinedError, agreement_scores
+from timecsl.metrics.result import Scores
 
 PRIOR_ARRAYS = ("prior_weights", "prior_means", "prior_covariances")
 

@@ -36,7 +36,7 @@ def finish_model(method: Method, config: RunConfig, data: Dataset, trained: bool
 def _fit_readout(model: Model, data: Households) -> Readout:
     split = data.splits["train"]
     rows = spread_windows(split, data.info.shape[-1], FITTED_WINDOWS)
-    codes = model.encode(split.aggregate_kw[rows], model.hours(split.steps[rows[:, 0]]))
+    codes = model.encode(split.aggregate_kw[rows], model.info.hours(split.steps[rows[:, 0]]))
     curves, known = split.sources_kw[:, rows].transpose(1, 0, 2), split.known[:, rows].all(axis=2).T
     return Readout.fit(torch.tensor(codes), torch.tensor(curves), torch.tensor(known)).to(model.device)
 
