@@ -1,4 +1,4 @@
-"""The baseline: what a competent user would write for the same model, objective, batch size and steps.
+"""The baseline: what a competent user would write for the same model, objective, optimisers and budget.
 
 A float32 eager loop over a DataLoader, one Tune trial a run, validated and scored as ours are. It writes
 no checkpoints, logs or report, which is in its favour.
@@ -23,6 +23,7 @@ from timecsl.evaluation.run import score_model
 from timecsl.run import Run
 from timecsl.trained.model import Model
 from timecsl.trained.saved import build_method
+from timecsl.training.muon import Muon
 from timecsl.training.validation import Validation
 
 WARM_UP_STEPS = 20
@@ -59,11 +60,14 @@ def train_plainly(run: Run, data: Households, device: torch.device) -> tuple[Mod
     config, on_gpu = run.config.train, device.type == "cuda"
     torch.manual_seed(run.config.seed)
     method = build_method(run.method, run.config, data.info).to(device)
-    optimisers = method.optimisers(
-        lambda parameters, kind=None, lr_scale=1.0: torch.optim.AdamW(
-            parameters, config.lr * lr_scale, (config.beta1, config.beta2), weight_decay=config.weight_decay
-        )
-    )
+
+    def build(parameters, kind=None, lr_scale=1.0) -> torch.optim.Optimizer:
+        lr, decay = config.lr * lr_scale, config.weight_decay
+        if kind == "muon":
+            return Muon(parameters, lr, decay)
+        return torch.optim.AdamW(parameters, lr, (config.beta1, config.beta2), weight_decay=decay)
+
+    optimisers = method.optimisers(build)
     warmup = max(1, min(config.warmup_steps, config.steps // 10))
 
     def rate(step: int) -> float:

@@ -104,12 +104,16 @@ def test_each_term_has_a_switch_and_a_gradient(method):
 def curve_terms(model, curves, batch):
     """The terms on curves, if both stages gave these."""
     z = torch.zeros(len(curves), 5, 4)
-    model.network.forward = lambda x, members: Pass(z, z, z, curves, curves[:, :4], None)
+    slot_curves = None if isinstance(model.network, CurvesFirst) else curves
+    model.network.forward = lambda x, members: Pass(z, z, z, slot_curves, curves[:, :4], None)
     return {name: term.item() for name, term in model.loss(batch).items()}
 
 
 @pytest.mark.parametrize("supervision", ["sources", "pairs"])
-def test_the_true_curves_are_the_optimum(supervision):
+@pytest.mark.parametrize(
+    ("method", "errors"), [(TimeCSL, ["refined_error"]), (SlotsFirstTimeCSL, ["slot_error", "refined_error"])]
+)
+def test_the_true_curves_are_the_optimum(method, errors, supervision):
     first, second = torch.tensor(draw_curves(simulated(), "train", 128)).chunk(2)
     shared = (torch.rand(64, 5, generator=torch.Generator().manual_seed(0)) < 0.5).float()
     second = torch.lerp(second, first, shared[..., None])
@@ -118,9 +122,9 @@ def test_the_true_curves_are_the_optimum(supervision):
         truth, batch = torch.cat([first, second]), Batch(x, x, partner, partner, shared)
     else:
         truth, batch = first, Batch(x, x, curves=first[:, :4], known=torch.ones(64, 4))
-    model = build(SlotsFirstTimeCSL, supervision)
+    model = build(method, supervision)
     best, permuted = (curve_terms(model, curves, batch) for curves in (truth, truth[:, [1, 0, 2, 3, 4]]))
-    for name in ("slot_error", "refined_error"):
+    for name in errors:
         assert best[name] < 1e-6 and permuted[name] > 0.01
     if supervision == "pairs":
         assert best["negative"] < 1e-6 < curve_terms(model, -truth, batch)["negative"]
@@ -250,3 +254,8 @@ def test_the_smallest_slot_has_a_finite_loss():
     assert all(term.isfinite() for term in model.loss(batch_for(model)).values())
     with pytest.raises(ConfigError, match="leaves no time axis"):
         build(TimeCSL, slot_size=1)
+
+
+def test_a_weight_for_misses_must_name_an_appliance():
+    with pytest.raises(ConfigError, match=r"method.missed: no appliance 'washr'.*washer"):
+        build(TimeCSL, "sources", missed={"washr": 2})

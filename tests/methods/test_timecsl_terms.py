@@ -12,6 +12,8 @@ from timecsl_methods.layers.curve_slots import UNIT_KW, CurveCode, hats
 from timecsl_methods.layers.power_features import PowerFeatures
 from timecsl_methods.layers.priors import MixturePrior
 from timecsl_methods.layers.slots import LinearSummary
+from timecsl_methods.layers.time_first import TimeFirstUnit
+from timecsl_methods.layers.units import LeanUnit
 
 SLOTS, SIZE = 3, 4
 
@@ -184,6 +186,26 @@ def test_a_pairs_difference_shows_when_the_redrawn_appliance_is_on():
 def test_an_edge_lights_the_level_of_its_height_though_it_falls_inside_a_step():
     features = PowerFeatures(pulse_steps=(7,), levels=8)  # 0.4 kW apart
     x = torch.tensor([[[0.3, 0.3, 0.3, 1.0, 2.3, 2.3, 2.3, 2.3]]])
-    found = features(x, features.pulses(x))
-    assert found.shape == (1, features.count, 8)
-    torch.testing.assert_close(found[0, 6:14, 3], 2 * torch.eye(8)[4], atol=1e-5, rtol=0)
+    found = torch.cat(features(features.signals(x)[0]))
+    assert found.shape == (features.count, 8)
+    torch.testing.assert_close(found[6:14, 3], 2 * torch.eye(8)[4], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("patches", "dilation"), [(9, 1), (9, 4), (2, 4)])
+def test_the_time_first_unit_has_the_plain_ones_values_and_gradients(patches, dilation):
+    plain, quick = (unit(6, dilation, patches).double() for unit in (LeanUnit, TimeFirstUnit))
+    quick.load_state_dict(plain.state_dict())
+    tokens = torch.randn(3, patches, 6).double().requires_grad_()
+    outputs = plain(tokens), quick(tokens.transpose(0, 1).contiguous()).transpose(0, 1)
+    torch.testing.assert_close(*outputs)
+    gradients = (
+        torch.autograd.grad(output.square().sum(), [tokens, *unit.parameters()])
+        for output, unit in zip(outputs, (plain, quick), strict=True)
+    )
+    torch.testing.assert_close(*gradients)
+
+
+def test_only_shortfalls_of_the_named_curves_weigh_more():
+    residuals = torch.tensor([[[-1.0, 1.0], [-1.0, 1.0], [-1.0, 1.0]]])
+    weighted = terms.misses_weighted(residuals, torch.tensor([[3.0], [1.0]]))
+    assert weighted.tolist() == [[[-3, 1], [-1, 1], [-1, 1]]]

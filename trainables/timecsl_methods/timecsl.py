@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from timecsl.data.batch import Batch, DataInfo, Needs
+from timecsl.errors import ConfigError, suggestion
 from timecsl.method import BuildOptimiser, Method, Mixture
 from timecsl.schema import Size, Supervision
 from timecsl_methods.timecsl_config import TERMS, TimeCSLConfig, preset
@@ -33,6 +34,12 @@ class TimeCSL(Method):
         super().__init__(config, data, supervision)
         self.network = build_network(config, data, supervision)
         self.on_kw = nn.Buffer(torch.tensor(data.thresholds_w)[:, None] / 1000, persistent=False)
+        if unknown := config.missed.keys() - set(data.sources):
+            raise ConfigError(
+                f"method.missed: no appliance {min(unknown)!r}. {suggestion(min(unknown), data.sources)}"
+            )
+        missed = [[config.missed.get(name, 1.0)] for name in data.sources]
+        self.missed = nn.Buffer(torch.tensor(missed), persistent=False)
         self.terms = frozenset(self.weights())
         self.register_load_state_dict_pre_hook(_rename_format_1_weights)
 
@@ -61,6 +68,7 @@ class TimeCSL(Method):
             ("gate", "summary_size"): self.has_slot_curves,
             ("refiner_depths",): self.config.refiner,
             ("absolute", "anneal"): self.data.kind != "image",
+            ("missed",): self.supervision == "sources" and is_power,
             ("match",): self.supervision == "activity",
             ("centre",): "alignment" in terms,
             ("eta",): "sparsity" in terms,
@@ -97,7 +105,7 @@ class TimeCSL(Method):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         progress = self.progress if self.training else torch.ones_like(self.progress)
-        objective = Objective(self.network, self.config, self.terms, progress, self.on_kw)
+        objective = Objective(self.network, self.config, self.terms, progress, self.on_kw, self.missed)
         found = getattr(objective, self.supervision)(batch)
         return {name: term for name, term in found.items() if name in self.terms}
 

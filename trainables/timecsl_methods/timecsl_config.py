@@ -62,6 +62,10 @@ class TimeCSLConfig(Settings):
     components: int = Field(8, ge=1, le=256, description="Gaussians in the prior.")
     muon: bool = Field(True, description="Update hidden matrices with Muon, the rest with `train.optimiser`.")
     absolute: float = Field(0.4, ge=0, description="A curve's error is squared kW plus this × absolute kW.")
+    missed: dict[str, Annotated[float, Field(gt=0, le=100)]] = Field(
+        {},
+        description="For each appliance, the false watts that a missed one counts as (`sources`).",
+    )
     anneal: float = Field(
         0.9, ge=0, le=1, description="Share of the squared error that fades out in training."
     )

@@ -11,7 +11,7 @@ from timecsl.data.batch import Batch
 from timecsl.rows import all_rows, own_rows
 from timecsl_methods.layers import terms
 from timecsl_methods.timecsl_config import TimeCSLConfig
-from timecsl_methods.timecsl_networks import CurvesFirst, Network, Pass
+from timecsl_methods.timecsl_networks import Network, Pass
 
 GATE_LEVEL = 0.2  # of an appliance's threshold: the gate opens for quiet phases too
 
@@ -25,13 +25,19 @@ class Objective:
     wanted: frozenset[str]
     progress: Tensor  # share of training done; 1 outside it
     on_kw: Tensor  # (K, 1)
+    missed: Tensor  # (K, 1)
 
     def sources(self, batch: Batch) -> Terms:
         """Each curve against the true one."""
         truth, known = batch.curves, batch.known
         assert truth is not None and known is not None
         out = self.network(batch.x, members=1)
-        found = self._errors(out, lambda curves: terms.source_residuals(curves, batch.clean, truth, known))
+
+        def residuals(curves: Tensor) -> Tensor:
+            errors = terms.source_residuals(curves, batch.clean, truth, known)
+            return terms.misses_weighted(errors, self.missed) if self.config.missed else errors
+
+        found = self._errors(out, residuals)
         if out.logits is not None:
             found["on_off"] = terms.on_off(out.logits, truth > GATE_LEVEL * self.on_kw, known)
         return found | self._slot_terms(out, batch.clean, members=1)
@@ -92,6 +98,7 @@ class Objective:
         """Two views of one observation are each rebuilt, and share all their slots."""
         out, clean = self._both_members(batch)
         if self.network.data.kind == "image":
+            assert out.slot_curves is not None
             found = {"slot_error": functional.binary_cross_entropy_with_logits(out.slot_curves, clean)}
         else:
             found = self._errors(out, lambda curves: curves.sum(1, keepdim=True) - clean)
@@ -107,11 +114,8 @@ class Objective:
 
     def _stages(self, out: Pass) -> Terms:
         """The curves that are held to the supervision, by the name of their error."""
-        if out.refined is None:
-            return {"slot_error": out.slot_curves}
-        if isinstance(self.network, CurvesFirst):
-            return {"refined_error": out.refined}
-        return {"slot_error": out.slot_curves, "refined_error": out.refined}
+        stages = {"slot_error": out.slot_curves, "refined_error": out.refined}
+        return {name: curves for name, curves in stages.items() if curves is not None}
 
     def _errors(self, out: Pass, residuals: Callable[[Tensor], Tensor]) -> Terms:
         """`residuals` gives what the level lets us check of some curves: all zero for the true ones."""
@@ -142,10 +146,8 @@ class Objective:
 
     def _slot_terms(self, out: Pass, clean: Tensor, members: int) -> Terms:
         network, found = self.network, {}
-        if isinstance(network, CurvesFirst) and out.refined is not None:
-            # Held to the truth, the decoder would learn to hide whatever the separator is unsure of.
-            encoded = network.with_rest(out.refined.detach(), clean).relu()
-            found["slot_error"] = self._error(out.slot_curves - encoded)
+        if (residuals := network.decoding_residuals(out, clean)) is not None:
+            found["slot_error"] = self._error(residuals)
         if "summary" in self.wanted:
             found["summary"] = network.summary_term(out, clean)
         if "kl" in self.wanted:

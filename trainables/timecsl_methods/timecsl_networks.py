@@ -29,7 +29,7 @@ class Pass(NamedTuple):
     mean: Tensor  # (B, n, d)
     log_variance: Tensor
     z: Tensor
-    slot_curves: Tensor  # (B, n, T)
+    slot_curves: Tensor | None  # (B, n, T), where the supervision judges them
     refined: Tensor | None = None  # (B, K, T)
     logits: Tensor | None = None  # (B, K, T), of being on
 
@@ -55,6 +55,10 @@ class Network(nn.Module):
     def separate(self, x: Tensor) -> Tensor:
         out = self(x, members=0)
         return out.slot_curves if out.refined is None else self.with_rest(out.refined, x)
+
+    def decoding_residuals(self, out: Pass, x: Tensor) -> Tensor | None:
+        """The decoder's errors, if it has a target other than the supervision's."""
+        return None
 
     def summary_error(self, z: Tensor, curves: Tensor) -> Tensor:
         """(B, n): how badly the slots' leading numbers tell the curves."""
@@ -102,7 +106,7 @@ class CurvesFirst(Network):
         refined, logits = self.refiner(self.encoder(x))
         mean, log_variance = self.code(self.with_rest(refined, x))
         z = self.sample(mean.detach(), log_variance, members)  # or curves would bend to be easy to decode
-        return Pass(mean, log_variance, z, self.decode(z), refined, logits)
+        return Pass(mean, log_variance, z, None, refined, logits)
 
     def separate(self, x: Tensor) -> Tensor:
         return self.with_rest(self.refiner(self.encoder(x))[0], x)
@@ -124,6 +128,13 @@ class CurvesFirst(Network):
 
     def decode(self, z: Tensor) -> Tensor:
         return self.decoder(self.code.blurred(z))
+
+    def decoding_residuals(self, out: Pass, x: Tensor) -> Tensor:
+        """Held to the truth, the decoder would learn to hide whatever the separator is unsure of."""
+        assert out.refined is not None
+        return self.decoder.residuals(
+            self.code.blurred(out.z), self.with_rest(out.refined.detach(), x).relu()
+        )
 
     def summary_error(self, z: Tensor, curves: Tensor) -> Tensor:
         return self.code.summary_error(curves)
@@ -155,14 +166,14 @@ class SlotsFirst(Network):
 
     def forward(self, x: Tensor, members: int) -> Pass:
         read = self.encoder(x)
-        mean, log_variance = self.slot_posterior(read.scales[-1])
+        mean, log_variance = self.slot_posterior(read.scales[-1].transpose(0, 1))
         z = self.sample(mean, log_variance, members)
         curves = self.decoder(z)
         refined, logits = self.refiner(read, curves.detach()) if self.refiner else (None, None)
         return Pass(mean, log_variance, z, curves, refined, logits)
 
     def posterior(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return self.slot_posterior(self.encoder(x).scales[-1])
+        return self.slot_posterior(self.encoder(x).scales[-1].transpose(0, 1))
 
     def decode(self, z: Tensor) -> Tensor:
         return self.decoder(z)

@@ -79,6 +79,13 @@ def _code(member: Any) -> Any:
     return getattr(inspect.unwrap(getattr(member, "__func__", member)), "__code__", None)
 
 
+class _IdleOptimiser(torch.optim.Optimizer):
+    """It never steps. A real one imports torch's compiler, which takes over a second."""
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        self.param_groups.append(self.defaults | param_group)
+
+
 def _idle_optimiser_keys(method: Method, config: RunConfig) -> list[str]:
     kinds: set[str | None] = set()
 
@@ -86,7 +93,7 @@ def _idle_optimiser_keys(method: Method, config: RunConfig) -> list[str]:
         parameters: Iterable[Tensor], *, kind: str | None = None, lr_scale: float = 1.0
     ) -> torch.optim.Optimizer:
         kinds.add(kind)
-        return torch.optim.AdamW(parameters)
+        return _IdleOptimiser(parameters, {"lr": config.train.lr, "weight_decay": config.train.weight_decay})
 
     if method.offers("optimisers"):
         method.optimisers(build)

@@ -1,7 +1,5 @@
 """Slots (B, n, d) that keep a time axis, taken from curves (B, n, T) that are already separated."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,6 +9,7 @@ from timecsl_methods.layers.units import ACTIVATIONS, DecoderKind, SelfAttention
 
 PATCH = 8  # steps that the decoder writes at a time
 CONTEXT = 8  # steps that it also reads on either side
+TRAINED_STRIDE = 5  # it trains on every fifth patch
 UNIT_KW = 0.1  # a slot's numbers are in this unit, so that a running appliance stands out from the noise
 
 
@@ -57,8 +56,13 @@ class CurveCode(nn.Module):
         """Mean squared kW (B, n) left by the first 1, 2, ... axes. It is least for principal components."""
         with torch.autocast(curves.device.type, enabled=False):
             means = UNIT_KW * (curves @ self.gather)
-            parts = (means[:, :, None] * self.axes).sum(-1, keepdim=True) * self.axes
-            return (means[:, :, None] - parts.cumsum(2)).square().mean((2, 3))
+            # Expanding the squares spares a curve for each prefix. Axis i is in `share[i]` of them.
+            size = self.axes.shape[1]
+            share = 1 - torch.arange(size, device=curves.device) / size
+            along = means.transpose(0, 1) @ self.axes.mT
+            overlaps = (self.axes @ self.axes.mT) * torch.minimum(share, share[:, None])
+            change = (along * (along @ overlaps - 2 * share * along)).sum(-1).T
+            return (means.square().sum(-1) + change) / means.shape[-1]
 
 
 class Sharpener(nn.Module):
@@ -79,14 +83,27 @@ class Sharpener(nn.Module):
             self.out.bias.zero_()
 
     def forward(self, blurred: Tensor) -> Tensor:
-        rows, slots, length = blurred.shape
-        patches = math.ceil(length / PATCH)
-        padded = functional.pad(blurred, (CONTEXT, CONTEXT + patches * PATCH - length))
-        seen = padded.unfold(-1, PATCH + 2 * CONTEXT, PATCH).permute(0, 2, 1, 3).flatten(0, 1)
-        tokens = self.activation(self.lift(seen).transpose(0, 1)).reshape(slots * rows, patches, -1)
+        return self._sharpened(_patches(blurred, CONTEXT))[..., : blurred.shape[-1]]
+
+    def residuals(self, blurred: Tensor, curves: Tensor) -> Tensor:
+        """Its errors on a few of the patches, which teach it as much as all would. Attention needs all."""
+        stride = TRAINED_STRIDE if self.training and self.attention is None else 1
+        sharpened = self._sharpened(_patches(blurred, CONTEXT)[:, :, ::stride])
+        return sharpened - _patches(curves, 0)[:, :, ::stride].flatten(2)
+
+    def _sharpened(self, seen: Tensor) -> Tensor:
+        """(B, n, patches, PATCH + 2 CONTEXT) to (B, n, patches · PATCH)."""
+        rows, slots, patches, _ = seen.shape
+        lifted = self.lift(seen.transpose(1, 2).flatten(0, 1)).transpose(0, 1)
+        tokens = self.activation(lifted).reshape(slots * rows, patches, -1)
         if self.attention is not None:
             tokens = tokens + self.attention(tokens)
         for layer in self.hidden:
             tokens = tokens + self.activation(layer(tokens))
-        change = self.out(tokens).view(slots, rows, -1).transpose(0, 1)[..., :length]
-        return (blurred + change).relu()
+        change = self.out(tokens).view(slots, rows, patches, PATCH).transpose(0, 1)
+        return (seen[..., CONTEXT:-CONTEXT] + change).relu().flatten(2)
+
+
+def _patches(curves: Tensor, context: int) -> Tensor:
+    padded = functional.pad(curves, (context, context + -curves.shape[-1] % PATCH))
+    return padded.unfold(-1, PATCH + 2 * context, PATCH)

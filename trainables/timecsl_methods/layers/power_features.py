@@ -26,22 +26,33 @@ class PowerFeatures:
 
         return torch.cat([x - highest(-highest(-x, steps), steps) for steps in self.pulse_steps], dim=1)
 
-    def __call__(self, x: Tensor, pulses: Tensor) -> Tensor:
-        """(B, count, T). The asinh makes a fridge visible beside a kettle."""
-        changes = torch.cat([x.diff(prepend=x[..., :1]), pulses], dim=1)
-        above_base = x - x.amin(-1, keepdim=True)  # the always-on load differs from house to house
-        features = [x, changes, (10 * above_base).asinh() / 2, (20 * changes).asinh() / 2]
-        if self.levels:
-            # A switch falls inside a step, so its full height shows only across two.
-            padded = torch.cat([x[..., :1], x, x[..., -1:]], dim=-1).detach()
-            edges = padded[..., 2:] - padded[..., :-2]
-            features += [self._nearness(edges.abs()) * edges.sign(), self._nearness(pulses[:, -1:].detach())]
-        return torch.cat(features, dim=1)
+    def signals(self, x: Tensor) -> Tensor:
+        """(B, 4 + P, T): x, its height above the always-on load, its edges, its steps and its pulses."""
+        padded = torch.cat([x[..., :1], x, x[..., -1:]], dim=-1)
+        # A switch falls inside a step, so its full height shows only across two.
+        edges, steps = padded[..., 2:] - padded[..., :-2], x - padded[..., :-2]
+        return torch.cat([x, x - x.amin(-1, keepdim=True), edges, steps, self.pulses(x)], dim=1)
 
-    def _nearness(self, height_kw: Tensor) -> Tensor:
-        """(B, levels, T): how near a height is to each of evenly spaced powers.
+    def __call__(self, signals: Tensor) -> list[Tensor]:
+        """Signals (4 + P, ...) to `count` features, in groups. The asinh shows a fridge beside a kettle."""
+        x, above_base, edges, changes = signals.tensor_split([1, 2, 3])
+        groups = [torch.cat([x, changes, _half_asinh(torch.cat([10 * above_base, 20 * changes]))])]
+        if self.levels:
+            edges, widest = edges.detach(), changes[-1:].detach()
+            groups += [self._nearness(edges.abs(), 2 * edges.sign()), self._nearness(widest, 2)]
+        return groups
+
+    def _nearness(self, height_kw: Tensor, peak: Tensor | float) -> Tensor:
+        """(levels, ...): how near a height is to each of evenly spaced powers. At most two are not 0.
 
         A tenth of a kilowatt tells one heater from another, which a network is slow to learn from one number.
         """
-        knots = torch.arange(1, self.levels + 1, device=height_kw.device)[:, None]
-        return (height_kw * (self.levels / HIGHEST_LEVEL_KW) - knots).abs_().mul_(-2).add_(2).clamp_(min=0)
+        place = (height_kw * (self.levels / HIGHEST_LEVEL_KW)).nan_to_num_().clamp_(0, self.levels + 1)
+        below, upper_share = place.long(), place.frac() * peak
+        nearness = place.new_zeros(self.levels + 3, *place.shape[1:])
+        return nearness.scatter_(0, below, peak - upper_share).scatter_(0, below + 1, upper_share)[1:-2]
+
+
+def _half_asinh(values: Tensor) -> Tensor:
+    """Through the logarithm, which torch vectorises on a CPU."""
+    return (values.abs() + (values.square() + 1).sqrt()).log() * (values.sign() / 2)

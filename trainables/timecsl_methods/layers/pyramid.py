@@ -9,18 +9,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from timecsl_methods.layers.power_features import PowerFeatures
-from timecsl_methods.layers.units import LeanUnit, dilations, from_patches, pad_to_patches, to_patches
+from timecsl_methods.layers.time_first import TimeFirstUnit, from_phases, to_phases
+from timecsl_methods.layers.units import dilations, pad_to_patches, to_patches
 
 MERGED = 4  # patches that become one at the next scale
 
 
 class Reading(NamedTuple):
-    scales: list[Tensor]  # tokens at each scale, finest first
-    pulses: Tensor  # (B, P, T)
+    scales: list[Tensor]  # tokens (patches, B, width) at each scale, finest first
+    pulses: Tensor  # (P, patch, patches, B)
+    length: int
 
 
 def _stage(width: int, depth: int, patches: int | None) -> nn.Sequential:
-    return nn.Sequential(*(LeanUnit(width, dilation, patches) for dilation in dilations(depth)))
+    return nn.Sequential(*(TimeFirstUnit(width, dilation, patches) for dilation in dilations(depth)))
 
 
 class PyramidEncoder(nn.Module):
@@ -47,15 +49,16 @@ class PyramidEncoder(nn.Module):
         return nn.ModuleList(map(_stage, self.widths, depths, patches))
 
     def forward(self, x: Tensor) -> Reading:
-        padded = pad_to_patches(x, self.coarse_patch)
-        pulses = self.features.pulses(padded)
-        tokens = to_patches(self.features(padded, pulses), self.patch)
-        scales: list[Tensor] = []
-        for entry, stage in zip(self.entries, self.stages, strict=True):
-            scales.append(
-                stage(entry(scales[-1].unflatten(1, (-1, MERGED)).flatten(2) if scales else tokens))
-            )
-        return Reading(scales, pulses[..., : x.shape[-1]])
+        signals = to_phases(self.features.signals(pad_to_patches(x, self.coarse_patch)), self.patch)
+        groups = [group.flatten(2).flatten(0, 1) for group in self.features(signals)]
+        first, *others = self.entries
+        tokens = first.bias
+        for group, weight in zip(groups, first.weight.split([len(g) for g in groups], dim=1), strict=True):
+            tokens = torch.addmm(tokens, group.T, weight.T)
+        scales = [self.stages[0](tokens.unflatten(0, (-1, len(x))))]
+        for entry, stage in zip(others, list(self.stages)[1:], strict=True):
+            scales.append(stage(entry(scales[-1].unflatten(0, (-1, MERGED)).transpose(1, 2).flatten(2))))
+        return Reading(scales, signals[-len(self.features.pulse_steps) :], x.shape[-1])
 
 
 class Refiner(nn.Module):
@@ -80,22 +83,23 @@ class Refiner(nn.Module):
 
     def forward(self, read: Reading, slot_curves: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """Curves (B, outputs, T) and the logits of being on. A curve is a level plus shares of x's pulses."""
-        scales, pulses = read
+        scales, pulses, length = read
         tokens = scales[-1]
         if self.read_slots is not None and slot_curves is not None:
             padded = pad_to_patches(slot_curves, self.coarse_patch)
-            tokens = tokens + self.read_slots(to_patches(padded, self.coarse_patch))
+            tokens = tokens + self.read_slots(to_patches(padded, self.coarse_patch)).transpose(0, 1)
         tokens = self.stages[-1](tokens)
         for level in reversed(range(len(self.expansions))):
-            expanded = self.expansions[level](tokens).view_as(scales[level])
-            tokens = self.stages[level](scales[level] + expanded)
-        heads = self.out(functional.layer_norm(tokens, tokens.shape[-1:]))
-        heads = from_patches(heads, self.patch)[..., : pulses.shape[-1]].float().split(self.outputs, dim=1)
-        curves = heads[0] / 4
+            expanded = self.expansions[level](tokens).unflatten(-1, (MERGED, -1)).transpose(1, 2)
+            tokens = self.stages[level]((scales[level].view(expanded.shape) + expanded).flatten(0, 1))
+        normal = functional.layer_norm(tokens, tokens.shape[-1:]).flatten(0, 1)
+        heads = torch.addmm(self.out.bias[:, None], self.out.weight, normal.T).float()
+        level_kw, *shares = heads.view(-1, self.outputs, *pulses.shape[1:])
         # Starting with some of every pulse gives rare appliances a gradient before their gates close.
-        for share, pulse_kw in zip(heads[1:], (pulses / 4).split(1, dim=1), strict=False):
-            curves = torch.addcmul(curves, share + 1.6 / pulses.shape[1], pulse_kw)
+        curves = level_kw + 1.6 * pulses.mean(0)
+        for share, pulse_kw in zip(shares, pulses, strict=False):
+            curves = torch.addcmul(curves, share, pulse_kw)
         if not self.gated:
-            return curves, None
-        logits = 2 * heads[-1] - 1
-        return curves * logits.sigmoid(), logits
+            return from_phases(curves / 4)[..., :length], None
+        logits = 2 * shares[-1] - 1
+        return from_phases(curves * logits.sigmoid() / 4)[..., :length], from_phases(logits)[..., :length]

@@ -71,6 +71,15 @@ def source_residuals(curves: Tensor, clean: Tensor, truth: Tensor, known: Tensor
     return torch.cat([errors, others], dim=1)
 
 
+def misses_weighted(residuals: Tensor, weights: Tensor) -> Tensor:
+    """Scale the first K curves' shortfalls by `weights` (K, 1).
+
+    An absolute error aims at the median, which is 0 wherever an appliance is less likely on than off.
+    """
+    weights = functional.pad(weights, (0, 0, 0, residuals.shape[1] - len(weights)), value=1.0)
+    return residuals * torch.where(residuals < 0, weights, 1.0)
+
+
 def contrast_residuals(curves: Tensor, difference: Tensor, label_difference: Tensor) -> Tensor:
     """Weak labels as regression, on the curves (B, K, T) of the sum of two windows.
 
