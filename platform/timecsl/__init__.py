@@ -6,13 +6,14 @@ from types import ModuleType
 from timecsl.api.clusters import job, jobs, submit
 from timecsl.api.data import inspect
 from timecsl.api.experiments import methods, plan, sweep, train
-from timecsl.api.models import disaggregate, energy_use, load, stream
+from timecsl.api.models import adapt, disaggregate, energy_use, load, stream
 from timecsl.api.results import evaluate, score, summarise, write_report
 from timecsl.errors import IncompleteError, TimeCSLError
 
 __all__ = [
     "IncompleteError",
     "TimeCSLError",
+    "adapt",
     "disaggregate",
     "energy_use",
     "evaluate",

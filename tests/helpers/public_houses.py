@@ -58,4 +58,4 @@ def refit(root):
 
 # The shipped sweeps that need `data.path`, each with the function that fills an empty folder for it.
 WRITERS = {"redd": redd, "ukdale": ukdale, "refit": refit, "refit-2h": refit, "kitti": write_videos}
-WRITERS |= {"refit-2h-rivals": refit, "nilmbench": nilmbench}
+WRITERS |= {"refit-2h-rivals": refit, "europe": refit, "nilmbench": nilmbench}

@@ -17,7 +17,7 @@ from timecsl.errors import ConfigError, DataError, IncompleteError
 from timecsl.household.tariff import Tariff
 from timecsl.household.text import render
 from timecsl.household.wording import rough
-from timecsl.trained.ranges import EnergyRange
+from timecsl.trained.calibration import Bound, Calibration, EnergyRange
 
 TIMES = pd.date_range("2025-01-30", periods=4 * 1440, freq="min", name="time")  # Thursday to Sunday
 KETTLE = 2000.0 * ((TIMES.hour.isin([3, 17])) & (TIMES.minute < 6))  # 0.2 kWh, twice a day
@@ -87,10 +87,10 @@ def test_a_tariff_that_is_unclear_is_refused(text):
 
 def test_ranges_come_from_the_models_calibration_and_never_pass_the_meter(model):
     ranges = {
-        "kettle": EnergyRange(low=0.5, high=1.5, above_kwh_per_day=0.1),
-        "heater": EnergyRange(low=1, high=1, above_kwh_per_day=99),
+        "kettle": EnergyRange(low=Bound(times=0.5), high=Bound(times=1.5, kwh_per_day=0.1)),
+        "heater": EnergyRange(low=Bound(times=1), high=Bound(times=1, kwh_per_day=99)),
     }
-    use = timecsl.energy_use(replace(model, ranges=ranges), HOME)
+    use = timecsl.energy_use(replace(model, calibration=Calibration(ranges=ranges)), HOME)
     assert {name: (a["low_kwh"], a["high_kwh"]) for name, a in use["appliances"].items()} == {
         "fridge": (None, None),
         "heater": (0, 12.4),

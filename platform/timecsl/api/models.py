@@ -20,16 +20,38 @@ def load(run: Location, *, method: "MethodReference | None" = None, device: str 
     """Load a finished run, without Ray. Nothing in its folder is executed.
 
     Args:
-        run: A finished run's folder.
+        run: A finished run's folder, or `europe`, the model that comes with the package.
         method: The run's class, if it is not an installed method.
         device: Where to predict, such as `cuda`.
 
     Example:
-        >>> timecsl.load("runs/mine").disaggregate("meter.csv")
+        >>> timecsl.load("europe").disaggregate("meter.csv")
     """
     from timecsl.trained.saved import load_model
 
     return load_model(run, method, device)
+
+
+def adapt(
+    run: "Location | Model",
+    meter: "Source",
+    *,
+    out: Location | None = None,
+    method: "MethodReference | None" = None,
+    **read_options: Any,
+) -> "Model":
+    """Tune a model on one home's mains, without sub-meters. The result suits that home alone.
+
+    Args:
+        run: As for `load`, or a loaded model, which is left as it is.
+        meter: A file, a DataFrame or a Series, of at least 14 days.
+        out: A new folder to save the result in, which `load` and the commands accept as a run.
+        method, read_options: As for `disaggregate`.
+
+    Example:
+        >>> timecsl.adapt("europe", "meter.csv", out="my-home").disaggregate("meter.csv")
+    """
+    return _adapted(_model(run, method), meter, out, read_options)
 
 
 def disaggregate(
@@ -39,7 +61,7 @@ def disaggregate(
     out: Location | None = None,
     plot: Location | None = None,
     force: bool = False,
-    overlap: int = 4,
+    overlap: int | None = None,
     method: "MethodReference | None" = None,
     **read_options: Any,
 ) -> "pd.DataFrame":
@@ -51,7 +73,7 @@ def disaggregate(
         out: A table to write: .csv, .tsv, .csv.gz or .parquet.
         plot: A .png, .pdf or .svg to draw.
         force: Write over what is at `out` or `plot` already. The meter itself is never written to.
-        overlap: Windows blended at each step.
+        overlap: Windows blended at each step. Default: 4, or what a shipped model was tested with.
         read_options: `data` keys that say how to read the meter, such as `unit="kW"`.
 
     Example:
@@ -70,11 +92,13 @@ def energy_use(
     tariff: str | float | None = None,
     standing_charge: float = 0.0,
     currency: str = "",
+    adapt: bool = False,
+    save_adapted: Location | None = None,
     html: Location | None = None,
     out: Location | None = None,
     plot: Location | None = None,
     force: bool = False,
-    overlap: int = 4,
+    overlap: int | None = None,
     method: "MethodReference | None" = None,
     **read_options: Any,
 ) -> dict[str, Any]:
@@ -83,11 +107,13 @@ def energy_use(
     Many homes come under `homes`, by name. Those that could not be read are under `failed`, with the cause.
 
     Args:
-        run: A finished run's folder, or a loaded model.
+        run: As for `load`, or a loaded model.
         meters: One home's meter, a long table of many, or a folder with a file for each.
         tariff: The price of a kWh, then any other times: `"0.28, 23:30-05:30=0.08, sat-sun=0.14"`.
         standing_charge: The price of a day.
         currency: A sign or a code to print with costs.
+        adapt: Tune the model on this home's mains first, as `timecsl.adapt` does.
+        save_adapted: Adapt, and save the result in this new folder.
         html: A page to write.
         out, plot, force, overlap, method, read_options: As for `disaggregate`.
 
@@ -103,7 +129,11 @@ def energy_use(
         raise ConfigError("--standing-charge and --currency need --tariff, the price of a kWh.")
     prices = None if tariff is None else Tariff.parse(tariff, standing_charge, currency)
     keep_power = out is not None or plot is not None
-    homes = split_homes(_model(run, method), meters, read_options, prices, overlap, keep_power=keep_power)
+    model = _model(run, method)
+    if adapt or save_adapted is not None:
+        model.stride(overlap)
+        model = _adapted(model, meters, save_adapted, read_options)
+    homes = split_homes(model, meters, read_options, prices, overlap, keep_power=keep_power)
     summary = summary_of(homes)
     if "homes" in summary and plot is not None:
         raise ConfigError(f"--plot draws one home, and there are {len(homes)}. Use --html.")
@@ -117,13 +147,13 @@ def stream(
     *,
     on_change: bool = False,
     max_gap_s: float | None = None,
-    overlap: int = 4,
+    overlap: int | None = None,
     method: "MethodReference | None" = None,
 ) -> "Stream":
     """Open a stream that splits readings as they arrive, into the rows that `disaggregate` would give.
 
     Args:
-        run: A finished run's folder, or a loaded model.
+        run: As for `load`, or a loaded model.
         on_change: Each reading lasts until the next. Otherwise they are samples on a steady clock.
         max_gap_s: The longest that a reading holds. Default: 1.5 periods, or an hour with `on_change`.
         overlap, method: As for `disaggregate`.
@@ -139,6 +169,17 @@ def stream(
 
 def _model(run: "Location | Model", method: "MethodReference | None") -> "Model":
     return load(run, method=method) if isinstance(run, str | os.PathLike) else run
+
+
+def _adapted(model: "Model", meter: "Source", out: Location | None, read_options: dict[str, Any]) -> "Model":
+    from timecsl.data.readers import read_meter
+    from timecsl.storage.folder import Folder
+    from timecsl.trained.disaggregation import options_for_model
+    from timecsl.training.adapting import adapted, require_adaptable
+
+    folder = None if out is None else Folder.at(out)
+    require_adaptable(model, folder)
+    return adapted(model, read_meter(meter, options_for_model(model.info, read_options)), folder)
 
 
 class _Files:

@@ -38,9 +38,10 @@ def evaluate(
     """
     from timecsl.evaluation.rescoring import Rescorer, rescore
     from timecsl.storage.folder import Folder
+    from timecsl.trained.shipped import run_folder
 
     methods = [] if method is None else [method] if isinstance(method, str | type) else method
-    folder, rescorer = Folder.at(run), Rescorer(overrides or {}, methods)
+    folder, rescorer = run_folder(run), Rescorer(overrides or {}, methods)
     destination = None if out is None else Folder.at(out)
     if not folder.has("sweep.json"):
         return rescore(folder, rescorer, destination)

@@ -32,13 +32,19 @@ def disaggregate(
     ] = None,
     standing_charge: Annotated[float, Option(help="The price of a day.")] = 0.0,
     currency: Annotated[str, Option(help="A sign or a code to print with costs.")] = "",
+    adapt: Annotated[
+        bool, Option("--adapt", help="First tune the model on this home's mains, for about two minutes.")
+    ] = False,
+    save_adapted: Annotated[
+        Path | None, Option(help="Adapt, and save the model in this new folder, to give as RUN next time.")
+    ] = None,
     as_json: JsonOption = False,
     out: Annotated[
         Path | None, Option(help="A .csv, .csv.gz or .parquet of watts per appliance to write.")
     ] = None,
     plot: Annotated[Path | None, Option(help="A .png, .pdf or .svg to draw.")] = None,
     force: ForceOption = False,
-    overlap: Annotated[int, Option(help="Windows blended at each step.")] = 4,
+    overlap: Annotated[int | None, Option(help="Windows blended at each step. Default: the model's.")] = None,
     method: MethodOption = None,
 ) -> None:
     """Split a meter file into appliances, and print the energy, runs and cost of each."""
@@ -48,6 +54,8 @@ def disaggregate(
         tariff=tariff,
         standing_charge=standing_charge,
         currency=currency,
+        adapt=adapt,
+        save_adapted=save_adapted,
         html=html,
         out=out,
         plot=plot,

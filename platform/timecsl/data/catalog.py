@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from timecsl.data.appliance_names import common_name
 from timecsl.data.batch import DataKind
 from timecsl.data.config import CORRELATION_KEYS, LIBRARY_KEYS, SPLIT_KEYS, DataConfig, Part
 from timecsl.data.dataset import Dataset
@@ -22,6 +23,8 @@ from timecsl.data.read_options import ReadOptions
 from timecsl.data.readers import default_appliances, duplicated_recordings, read_recordings, read_signatures
 from timecsl.data.recording import Recording, find_house
 from timecsl.data.simulator import simulate
+from timecsl.data.varied.homes import METERED
+from timecsl.data.varied.pieces import varied_pieces
 from timecsl.errors import ConfigError, DataError, suggestion
 
 SCENARIO_APPLIANCES = {"washer-dryer": ("washer", "dryer"), "dryer-oven": ("dryer", "oven")}
@@ -111,10 +114,10 @@ class Catalog:
             return self._recordings[key]
         if config.path is None:
             raise ConfigError("This spec trains on your files. Add data.path=FILE_OR_FOLDER.")
-        key = repr((config.path, options, houses))
+        key = repr((config.path, options, houses, config.varied_homes > 0))
         if key not in self._recordings:
             source = self._frames.get(config.path, config.path)
-            missing_ok = missing_ok or self.missing_ok
+            missing_ok = missing_ok or self.missing_ok or config.varied_homes > 0
             self._recordings[key] = read_recordings(source, options, houses, missing_ok=missing_ok)
         return self._recordings[key]
 
@@ -144,7 +147,7 @@ class Catalog:
     def _households(self, config: DataConfig) -> Households:
         if config.parts:
             pieces = dated_pieces(config, partial(self._part_recordings, config))
-            recordings = list({recording.house: recording for _, recording, _ in pieces}.values())
+            recordings = list({piece.recording.house: piece.recording for piece in pieces}.values())
             appliances = config.appliances or default_appliances(recordings)
         else:
             recordings, appliances = self.recordings(config)
@@ -158,6 +161,9 @@ class Catalog:
                 f"{source}: {first} and {second} hold the same recording, which would leak from "
                 "one split to another. Leave one out with data.train_houses."
             )
+        if config.varied_homes and not self.scoring_only:
+            _require_metered(appliances, recordings)
+            pieces += varied_pieces(config, appliances)
         data = Households.from_pieces(pieces, appliances, config, self.scoring_only)
         if self.scoring_only or not (config.signatures or config.backgrounds):
             return data
@@ -180,6 +186,14 @@ class Catalog:
                 self._recordings[key] = read(path, options)
             recordings += self._recordings[key]
         return recordings
+
+
+def _require_metered(appliances: tuple[str, ...], houses: list[Recording]) -> None:
+    """With varied homes, an appliance may be metered in them alone."""
+    metered = {name for house in houses for name in house.appliances_w}
+    if missing := [name for name in appliances if name not in metered and common_name(name) not in METERED]:
+        advice = suggestion(missing[0], metered | METERED.keys())
+        raise ConfigError(f"data.appliances: no house meters {missing[0]!r}. {advice}")
 
 
 def _absolute(path: Any) -> Any:

@@ -72,6 +72,11 @@ class DataConfig(FactorOptions, ReadOptions):
     backgrounds: tuple[str, ...] = Field(
         (), description="Files or folders of other homes' mains, for the rests of remixed training windows."
     )
+    varied_homes: int = Field(
+        0,
+        ge=0,
+        description="Simulated homes of two days, with varied makes and rival loads, to train on too.",
+    )
     thresholds_w: dict[str, Annotated[float, Field(ge=0)]] = Field(
         {}, description="Power above which an appliance counts as on, where the built-in value does not suit."
     )

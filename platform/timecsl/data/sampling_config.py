@@ -56,4 +56,10 @@ class SamplingConfig(Settings):
     background: float = Field(
         0.15, ge=0, le=1, description="Share of the remixed rests that come from `data.backgrounds`."
     )
+    recorded: float = Field(
+        0.15,
+        ge=0,
+        le=1,
+        description="Share of the rests kept for real houses, beside `data.varied_homes`.",
+    )
     share: float = Field(0.5, gt=0, lt=1, description="Chance that a pair shares each source.")

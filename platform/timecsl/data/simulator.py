@@ -100,11 +100,7 @@ def simulate(
         if name not in APPLIANCES:
             raise ConfigError(f"data.appliances: cannot simulate {name!r}. {suggestion(name, APPLIANCES)}")
     count = int(days * 86400 / period_s)
-    if count * houses * len(appliances) > MAX_VALUES:
-        raise ConfigError(
-            f"That simulation needs more than {MAX_VALUES:,} values. "
-            "Lower data.simulated_days or data.simulated_houses, or raise data.period_s."
-        )
+    require_fits(count * houses * len(appliances), "data.simulated_days or data.simulated_houses")
     edges_minutes = np.arange(count + 1) * period_s / 60
     recordings = []
     for house in range(1, houses + 1):
@@ -127,6 +123,13 @@ def simulate(
             )
         )
     return recordings
+
+
+def require_fits(values: int, keys: str) -> None:
+    if values > MAX_VALUES:
+        raise ConfigError(
+            f"That simulation needs more than {MAX_VALUES:,} values. Lower {keys}, or raise data.period_s."
+        )
 
 
 def _power_w(appliance: Appliance, edges_minutes: np.ndarray, rng: Generator) -> np.ndarray:

@@ -35,11 +35,11 @@ def split_homes(
     source: Source,
     read_options: dict[str, Any],
     tariff: Tariff | None,
-    overlap: int,
+    overlap: int | None,
     *,
     keep_power: bool,
 ) -> list[Home]:
-    model.require_separation(overlap)
+    model.stride(overlap)  # refuses before anything is read
     options = options_for_model(model.info, read_options).model_copy(update={"appliance_map": {}})
 
     def split(house: House) -> Home:

@@ -85,7 +85,8 @@ def _history(home: Usage, first: date, last: date) -> Chart:
 
 def _average_day(home: Usage) -> Chart:
     known = {
-        h["hour"]: [*h["appliances_w"].values(), h["always_on_w"], h["other_w"]] for h in home["average_day"]
+        h["hour"]: [*(w or 0 for w in h["appliances_w"].values()), h["always_on_w"], h["other_w"]]
+        for h in home["average_day"]
     }
     hours = range(24)
     return _chart(

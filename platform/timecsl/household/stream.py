@@ -38,9 +38,14 @@ class Stream:
     """
 
     def __init__(
-        self, model: Model, *, on_change: bool = False, max_gap_s: float | None = None, overlap: int = 4
+        self,
+        model: Model,
+        *,
+        on_change: bool = False,
+        max_gap_s: float | None = None,
+        overlap: int | None = None,
     ) -> None:
-        model.require_separation(overlap)
+        self._stride = model.stride(overlap)
         assert model.info.period_s is not None
         self._model, self._on_change, self._overlap = model, on_change, overlap
         self._period_s, self._window = model.info.period_s, model.info.shape[-1]
@@ -130,7 +135,7 @@ class Stream:
 
     def _final_rows(self) -> pd.DataFrame:
         """A row is final once its stretch has ended, or reaches more than a window beyond it."""
-        steps, stride = self._steps, max(1, self._window // self._overlap)
+        steps, stride = self._steps, self._stride
         final = keep = len(steps)
         if len(steps) and not self._is_closed and steps[-1] + 1 == self._open_step:
             start = int(unbroken_spans(steps)[-1, 0])

@@ -15,7 +15,7 @@ def render(summary: Usage, by: str | None = None) -> str:
         for home in homes:
             lines += ["", home["home"]] if "homes" in summary else [""]
             lines += _rows({"day": "date", "month": "month"}[by], home[f"{by}s"], home["currency"])
-    return "\n".join([*lines, "", doubt(homes[0])])
+    return "\n".join([*lines, "", *dict.fromkeys(map(doubt, homes))])
 
 
 def _totals(home: Usage) -> list[str]:

@@ -10,9 +10,9 @@ from timecsl.data.appliance_names import common_name
 from timecsl.data.power.runs import find_runs
 from timecsl.data.recording import Recording
 from timecsl.household.tariff import Tariff
-from timecsl.trained.disaggregation import remarks
+from timecsl.trained.calibration import EnergyRange
+from timecsl.trained.disaggregation import remarks, splittable_rows
 from timecsl.trained.model import Model
-from timecsl.trained.ranges import EnergyRange
 
 FORMAT_VERSION = 1
 # Less than this in one go is a stray guess of the model's, and no run.
@@ -29,7 +29,7 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
     wall = pd.DatetimeIndex(power_w.index).tz_localize(None)
     dates = wall.to_numpy().astype("datetime64[D]")
     appliances_w, rest_w = power_w.iloc[:, :-1].to_numpy(), power_w.iloc[:, -1].to_numpy()
-    is_split = np.isfinite(appliances_w[:, 0])
+    is_split, cannot_tell = splittable_rows(recording), power_w.attrs["cannot_tell"]
     always_on_w = _always_on_w(recording.aggregate_w[is_split], dates[is_split], hours)
     base_w = np.where(is_split, np.clip(rest_w, 0, always_on_w), 0)
     watts = np.column_stack(
@@ -54,7 +54,10 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
     )
 
     def figures(days: pd.DataFrame) -> Usage:
-        return _figures(days, names, model.ranges, tariff)
+        found = _figures(days, names, model.calibration.ranges, tariff)
+        if cannot_tell or not found["split_hours"]:
+            found["appliances"] = {name: dict.fromkeys(part) for name, part in found["appliances"].items()}
+        return found
 
     total = figures(daily)
     total["always_on"]["w"] = round(always_on_w)
@@ -69,6 +72,7 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
         "time_zone": recording.time_zone,
         "currency": None if tariff is None else tariff.currency,
         "use_is_hidden": recording.hidden is not None,
+        "cannot_tell": cannot_tell,
         **total,
         "months": [
             {"month": month, **figures(part)} for month, part in daily.groupby(days.strftime("%Y-%m"))
@@ -77,13 +81,13 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
         "average_day": [
             {
                 "hour": hour,
-                "appliances_w": dict(zip(names, w, strict=False)),
+                "appliances_w": dict.fromkeys(names) if cannot_tell else dict(zip(names, w, strict=False)),
                 "always_on_w": w[-2],
                 "other_w": w[-1],
             }
             for hour, w in zip(by_hour.index.tolist(), by_hour.to_numpy().tolist(), strict=True)
         ],
-        "notes": remarks(model.info, recording),
+        "notes": remarks(model.info, recording, cannot_tell),
     }
 
 
@@ -116,8 +120,6 @@ def _figures(
                 round(max(min(high, sum(kwh[:-1])), kwh[k]), 4),
             )  # no more than the meter
         appliances[name] = parts[k] | {"low_kwh": low, "high_kwh": high, "runs": round(sums["runs"][k])}
-        if not split_hours:
-            appliances[name] = dict.fromkeys(appliances[name])
     standing = round(tariff.standing_charge * len(days), 4) if tariff else None
     return {
         "hours": round(hours, 4),

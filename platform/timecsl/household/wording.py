@@ -47,6 +47,8 @@ def money(amount: float | None, currency: str | None, *, is_estimate: bool = Fal
 
 def doubt(home: Usage) -> str:
     """What the reader must know before trusting the appliances' figures."""
+    if home["cannot_tell"]:
+        return f"No appliance has a figure in {home['home']}, because {home['cannot_tell']}."
     unranged = [name for name, figures in home["appliances"].items() if figures["low_kwh"] is None]
     if len(unranged) == len(home["appliances"]):
         return NO_RANGE
@@ -56,5 +58,6 @@ def doubt(home: Usage) -> str:
 def parts(period: Usage) -> list[tuple[str, Usage]]:
     """The appliances, largest first, and then what else the meter measured."""
     appliances = sorted(period["appliances"].items(), key=lambda item: -(item[1]["kwh"] or 0))
+    appliances = [] if period["cannot_tell"] else appliances
     others = [(name, period[key]) for key, name in REMAINDER_NAMES.items()]
     return appliances + (others if period["split_hours"] < period["hours"] else others[:-1])

@@ -5,17 +5,17 @@ from typing import Any
 from timecsl.errors import ConfigError
 from timecsl.method import Method
 from timecsl.spec import Keys, flatten
-from timecsl.storage.folder import Folder
 from timecsl.trained.model import Model
 from timecsl.trained.other_data import model_data_keys
 from timecsl.trained.saved import load_model, read_model_record
+from timecsl.trained.shipped import run_folder
 
 FINE_TUNING_RATE = 0.25  # of the first training's rate, so that what was learnt is adjusted and not lost
 FINE_TUNING_STEPS = 500
 
 
 def inherited_keys(init: Any, keys: Keys) -> Keys:
-    record = read_model_record(Folder.at(init))
+    record = read_model_record(run_folder(init))
     config = record["config"]
     if "method.name" not in keys:
         load_model(init)  # refuses a method that is not installed, which the file must not name for us

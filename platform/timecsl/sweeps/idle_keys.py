@@ -38,6 +38,10 @@ def idle_keys(config: RunConfig, data: Dataset, traits: Traits) -> dict[str, Idl
     method = f"{config.method_name} under supervision={config.supervision}"
     idle = _library_keys(data) | _data_keys(config.data, data.info)
     idle |= _sampling_keys(config, data.info, traits.needs)
+    if not config.data.varied_homes:
+        idle |= _each("sampling", ["recorded"], "there are no data.varied_homes", "data.varied_homes")
+    else:
+        idle.pop("data.seed", None)
     if "sampling.gain" in idle:  # nothing is remixed
         idle |= dict.fromkeys(LIBRARY_KEYS, idle["sampling.gain"])
     return idle | dict.fromkeys(traits.idle, Idle(f"{method} does not use it here", _METHOD + _DATA))

@@ -36,6 +36,7 @@ from timecsl.trained.other_data import adapt_to, require_unseen_test_rows
 from timecsl.trained.own_data import with_data_function
 from timecsl.trained.saved import build_method, load_model
 from timecsl.trained.seen_rows import SeenRows
+from timecsl.trained.shipped import run_folder
 from timecsl.training.criteria import default_settings
 from timecsl.validation_messages import checked, dotted_keys
 
@@ -183,7 +184,7 @@ class Planner:
         if init is not None:
             initial = self._initial_model(init, method)
             require_same_architecture(initial, build_method(method, config, initial.info))
-            weights = Folder.at(init).read("model.safetensors")
+            weights = run_folder(init).read("model.safetensors")
             key = short_hash(key, hashlib.sha256(weights).hexdigest())
         if key in self.materials:
             return key
@@ -193,7 +194,7 @@ class Planner:
             self.materials[key] = Materials(data, marks=seen.tensors())
         else:
             adapted = adapt_to(initial, data)
-            earlier = require_unseen_test_rows(Folder.at(init), data, config.data)
+            earlier = require_unseen_test_rows(run_folder(init), data, config.data)
             marks = (seen | earlier if earlier else seen).tensors()
             self.materials[key] = Materials(adapted, initial.method.state_dict(), marks=marks)
         for note in data.notes:

@@ -1,25 +1,66 @@
-"""How far a model's energy for an appliance was off, in homes that it did not train on."""
+"""What was learnt about a model in homes that it did not train on."""
 
+import numpy as np
 from pydantic import Field
 
+from timecsl.data.recording import Recording
 from timecsl.schema import Settings
 
 
+class Bound(Settings):
+    """A multiple of the estimate, moved by some kWh.
+
+    A make that is missed, or a load that is mistaken for the appliance, moves it by `kwh_per_day`. Single
+    runs that go astray partly cancel, so they count with the root of the days.
+    """
+
+    times: float = Field(ge=0)
+    kwh_per_day: float = 0
+    kwh_per_root_day: float = 0
+
+    def at(self, kwh: float, days: float) -> float:
+        return max(self.times * kwh + self.kwh_per_day * days + self.kwh_per_root_day * days**0.5, 0.0)
+
+
 class EnergyRange(Settings):
-    """The true energy lies between `low` and `high` times the estimate, widened by some kWh for each day.
+    """Where an appliance's true energy is likely to lie.
 
     Example:
-        >>> EnergyRange(low=0.5, high=1.5, above_kwh_per_day=0.1).around(kwh=4, days=10)
+        >>> EnergyRange(low=Bound(times=0.5), high=Bound(times=1.5, kwh_per_day=0.1)).around(kwh=4, days=10)
         (2.0, 7.0)
     """
 
-    low: float = Field(ge=0, le=1)
-    high: float = Field(ge=1)
-    below_kwh_per_day: float = Field(0, ge=0)  # for what is found in a home that lacks the appliance
-    above_kwh_per_day: float = Field(0, ge=0)  # for a make that is missed altogether
+    low: Bound
+    high: Bound
 
     def around(self, kwh: float, days: float) -> tuple[float, float]:
-        return (
-            max(self.low * kwh - self.below_kwh_per_day * days, 0.0),
-            self.high * kwh + self.above_kwh_per_day * days,
-        )
+        return self.low.at(kwh, days), self.high.at(kwh, days)
+
+
+class Familiarity(Settings):
+    """What the homes that a model works in have in common."""
+
+    appliances: tuple[str, ...]  # nearly every such home has one of these, and the model finds it
+    least_share: float = Field(ge=0, le=1)  # of the meter's energy, for those together
+    enough_w: float = Field(ge=0)  # a mean power that suffices however much else the home uses
+    least_days: float = Field(gt=0)  # in fewer, none of them may have run
+    earliest_offset_h: float  # clocks further behind UTC belong to other lands
+    homes: str  # in words
+
+    def objection(self, recording: Recording, mains_w: np.ndarray, found_w: dict[str, float]) -> str | None:
+        """Why the model cannot tell this home's appliances, given the mean power that it found for each."""
+        offset = recording.times(recording.steps[:1])[0].utcoffset()
+        if offset is not None and offset.total_seconds() < 3600 * self.earliest_offset_h:
+            return f"its clock is in {recording.time_zone}, and the model knows only {self.homes}"
+        needed_w = min(self.least_share * mains_w.mean(), self.enough_w)
+        is_long = len(mains_w) * recording.period_s >= 86400 * self.least_days
+        if is_long and sum(found_w[name] for name in self.appliances) < needed_w:
+            *others, last = self.appliances
+            return f"the model finds almost no {', '.join(others)} or {last} like those of {self.homes}"
+        return None
+
+
+class Calibration(Settings):
+    ranges: dict[str, EnergyRange] = Field({})  # of the appliances that have a measured one
+    stride: int | None = Field(None, ge=1)  # the steps between windows that it was tested with
+    familiarity: Familiarity | None = None

@@ -37,7 +37,7 @@ def splittable_rows(recording: Recording) -> np.ndarray:
     return rows
 
 
-def remarks(info: DataInfo, recording: Recording) -> list[str]:
+def remarks(info: DataInfo, recording: Recording, cannot_tell: str | None) -> list[str]:
     """What was read, and whatever makes the result less sure."""
     notes = list(recording.notes)
     gaps = np.diff(recording.steps) - 1
@@ -52,6 +52,8 @@ def remarks(info: DataInfo, recording: Recording) -> list[str]:
             f"{short / lengths.sum():.1%} of the readings are in stretches under {info.shape[-1]} steps, "
             "where the model is less accurate"
         )
+    if cannot_tell:
+        notes.append(f"no appliance has a figure, because {cannot_tell}")
     return notes
 
 

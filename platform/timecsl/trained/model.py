@@ -14,9 +14,9 @@ from timecsl.data.batch import DataInfo
 from timecsl.data.recording import Recording, unbroken_spans
 from timecsl.errors import ConfigError, DataError
 from timecsl.method import Method
+from timecsl.trained.calibration import Calibration
 from timecsl.trained.clipping import within_meter
 from timecsl.trained.disaggregation import options_for_model, power_table, remarks, splittable_rows
-from timecsl.trained.ranges import EnergyRange
 from timecsl.trained.readout import Readout
 
 if TYPE_CHECKING:
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-CPU_ROWS = 128  # keeps a layer's activations in the cache
+CPU_ROWS, CPU_STEPS = 128, 2**15  # the most at a time, to keep a layer's activations in the cache
 GPU_ROWS = 2048
-MAX_OVERLAP = 64
+USUAL_OVERLAP, MAX_OVERLAP = 4, 64
 
 
 @dataclass
@@ -44,7 +44,8 @@ class Model:
     config: RunConfig
     output_order: tuple[int, ...] | None = None  # the output matched to each appliance, if it needed matching
     head: Readout | None = None  # turns codes into curves for a method that does not separate
-    ranges: dict[str, EnergyRange] = field(default_factory=dict)  # of the appliances that have a measured one
+    calibration: Calibration = field(default_factory=Calibration)
+    marks: dict[str, Tensor] = field(default_factory=dict, repr=False)  # of the rows that it trained on
 
     def __post_init__(self) -> None:
         self.method.eval()
@@ -142,14 +143,17 @@ class Model:
             lambda x, u: within_meter(self._curves(x, u, slots_only), x), self._observations(x_kw), aux
         )
 
-    def disaggregate(self, meter: "Source", overlap: int = 4, **read_options: Any) -> "pd.DataFrame":
+    def disaggregate(
+        self, meter: "Source", overlap: int | None = None, **read_options: Any
+    ) -> "pd.DataFrame":
         """Split a meter into watts per appliance and the rest, indexed by time.
 
         Appliances are NaN where generation hides the home's use, or where readings are too far apart.
+        They are NaN throughout in a home that a shipped model cannot tell: `attrs["cannot_tell"]` says why.
 
         Args:
             meter: A file, a DataFrame or a Series.
-            overlap: Windows blended at each step.
+            overlap: Windows blended at each step. Default: 4, or what a shipped model was tested with.
             read_options: `data` keys that say how to read it, such as `unit="kW"`.
 
         Example:
@@ -157,36 +161,51 @@ class Model:
         """
         from timecsl.data.readers import read_meter  # the readers load slowly
 
-        self.require_separation(overlap)
+        self.stride(overlap)  # before the slow reading
         recording = read_meter(meter, options_for_model(self.info, read_options))
-        for remark in remarks(self.info, recording):
+        power_w = self.split(recording, overlap)
+        for remark in remarks(self.info, recording, power_w.attrs["cannot_tell"]):
             log.warning("%s", remark)
-        return self.split(recording, overlap)
+        return power_w
 
-    def split(self, recording: Recording, overlap: int = 4) -> "pd.DataFrame":
+    def split(self, recording: Recording, overlap: int | None = None) -> "pd.DataFrame":
         """As `disaggregate`, for a meter that `read_meter` has read at the model's period."""
-        self.require_separation(overlap)
         rows = splittable_rows(recording)
-        curves_kw = self.separate_series(recording.aggregate_w[rows] / 1000, recording.steps[rows], overlap)
-        return power_table(self.info, recording, rows, curves_kw)
+        mains_w, objection = recording.aggregate_w[rows], None
+        curves_kw = self.separate_series(mains_w / 1000, recording.steps[rows], overlap)
+        if (familiarity := self.calibration.familiarity) is not None:
+            found_w = dict(zip(self.info.sources, 1000 * curves_kw.mean(axis=1), strict=True))
+            if objection := familiarity.objection(recording, mains_w, found_w):
+                rows, curves_kw = np.zeros_like(rows), curves_kw[:, :0]
+        power_w = power_table(self.info, recording, rows, curves_kw)
+        power_w.attrs["cannot_tell"] = objection
+        return power_w
 
-    def require_separation(self, overlap: int) -> None:
-        """Refuse a model that cannot split a meter, or an `overlap` out of range."""
+    def stride(self, overlap: int | None) -> int:
+        """The steps between windows. Refuses a model that cannot split a meter, or a bad `overlap`."""
         if not self.separates:
             raise ConfigError(f"This {self.config.method_name} run was not trained to separate power.")
+        if overlap is None and self.calibration.stride:
+            return min(self.calibration.stride, self.info.shape[-1])
+        overlap = USUAL_OVERLAP if overlap is None else overlap
         if not 1 <= overlap <= MAX_OVERLAP:
             raise ConfigError(f"overlap should be from 1 to {MAX_OVERLAP}, not {overlap}.")
+        return max(1, self.info.shape[-1] // overlap)
 
     @torch.no_grad()
     def separate_series(
-        self, aggregate_kw: np.ndarray, steps: np.ndarray, overlap: int = 4, slots_only: bool = False
+        self,
+        aggregate_kw: np.ndarray,
+        steps: np.ndarray,
+        overlap: int | None = None,
+        slots_only: bool = False,
     ) -> np.ndarray:
         """Readings (N,) at increasing `steps` to curves (K, N), blending `overlap` windows at each step.
 
         No window crosses a gap; a stretch shorter than a window is continued with its last reading.
         """
         length = self.info.shape[-1]
-        starts, stops = _covering_windows(unbroken_spans(steps), length, max(1, length // overlap))
+        starts, stops = _covering_windows(unbroken_spans(steps), length, self.stride(overlap))
         meter = torch.tensor(aggregate_kw, dtype=torch.float32, device=self.device)
         total = meter.new_zeros(len(self.info.sources), len(meter))
         weight = torch.zeros_like(meter)
@@ -222,7 +241,7 @@ class Model:
         return np.concatenate(parts)
 
     def _chunks(self, count: int) -> list[slice]:
-        rows = CPU_ROWS if self.device.type == "cpu" else GPU_ROWS
+        rows = min(CPU_ROWS, CPU_STEPS // self.info.shape[-1]) if self.device.type == "cpu" else GPU_ROWS
         return [slice(first, first + rows) for first in range(0, count, rows)]
 
     def _curves(self, x: Tensor, aux: Tensor | None, slots_only: bool) -> Tensor:

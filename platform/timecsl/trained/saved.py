@@ -16,15 +16,18 @@ from timecsl.method import Method
 from timecsl.registry import MethodReference, find_method, installed_methods
 from timecsl.storage.checksums import checksum, read_weights
 from timecsl.storage.folder import FORMAT_VERSION, Folder
+from timecsl.trained.calibration import Calibration
 from timecsl.trained.migration import read_migrated
 from timecsl.trained.model import Model
 from timecsl.trained.readout import Readout
+from timecsl.trained.shipped import run_folder
 
 
 class _Record(BaseModel):
     config: RunConfig
     data: DataInfo
     output_order: tuple[int, ...] | None
+    calibration: Calibration = Calibration()
 
 
 def build_method(method: type[Method], config: RunConfig, info: DataInfo) -> Method:
@@ -39,8 +42,8 @@ def tensors_to_bytes(tensors: dict[str, torch.Tensor], **metadata: str) -> bytes
     return safetensors.torch.save(copies, {"format_version": str(FORMAT_VERSION), **metadata})
 
 
-def save_model(model: Model, folder: Folder, marks: dict[str, torch.Tensor] | None = None) -> None:
-    tensors = model.method.state_dict(prefix="method.") | (marks or {})
+def save_model(model: Model, folder: Folder) -> None:
+    tensors = model.method.state_dict(prefix="method.") | model.marks
     if model.head is not None:
         tensors |= model.head.state_dict(prefix="readout.")
     weights = tensors_to_bytes(tensors)
@@ -51,6 +54,8 @@ def save_model(model: Model, folder: Folder, marks: dict[str, torch.Tensor] | No
         "output_order": model.output_order,
         "weights_sha256": checksum(weights),
     }
+    if model.calibration != Calibration():
+        record["calibration"] = model.calibration.model_dump(mode="json")
     folder.write_record("model.json", record)
 
 
@@ -76,7 +81,7 @@ def load_model(
     run: str | os.PathLike[str] | Folder, method: MethodReference | None = None, device: str = "cpu"
 ) -> Model:
     """Load a finished run. A method that is not installed must be named, as the file is never trusted."""
-    folder = Folder.at(run)
+    folder = run_folder(run)
     record = read_model_record(folder, method)
     try:
         stored = _Record.model_validate(record)
@@ -101,4 +106,7 @@ def load_model(
             raise
         cause = textwrap.shorten(str(error), 200)
         raise DamagedError(f"The model in {folder} is damaged or does not fit its method: {cause}") from error
-    return Model(module.to(device), config, stored.output_order, head and head.to(device))
+    marks = {name: tensor for name, tensor in tensors.items() if not name.startswith(("method.", "readout."))}
+    return Model(
+        module.to(device), config, stored.output_order, head and head.to(device), stored.calibration, marks
+    )

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import torch
@@ -107,7 +107,7 @@ class Trainer:
             self.method.load_state_dict(self._kept_weights)
             model = finish_model(self.method, self.run.config, self.data)
             if self._writes:
-                save_model(model, self.run.folder, self.marks)
+                save_model(replace(model, marks=self.marks), self.run.folder)
             self._end("done")
         elif self._writes and (validates or saves):
             self._show_history()

@@ -65,13 +65,21 @@ class Households(PowerSplits):
         for split in splits.values():
             for array in (split.aggregate_kw, split.sources_kw, split.known, split.steps, split.spans):
                 digest.update(np.ascontiguousarray(array).data)
-        notes = tuple(dict.fromkeys(f"{r.house}: {note}" for _, r, _ in pieces for note in r.notes))
-        unmetered = (r.house for _, r, _ in pieces if not r.appliances_w.keys() & set(appliances))
+        recordings = [piece.recording for piece in pieces if not piece.stays_whole]
+        notes = tuple(dict.fromkeys(f"{r.house}: {note}" for r in recordings for note in r.notes))
+        unmetered = (r.house for r in recordings if not r.appliances_w.keys() & set(appliances))
         notes += tuple(
             f"{house}: meters none of {', '.join(appliances)}, so only its mains are used"
             for house in dict.fromkeys(unmetered)
         )
-        return cls(info=info, splits=splits, fingerprint=digest.hexdigest(), notes=notes)
+        simulated_rows = sum(len(p.rows) for p in pieces if p.stays_whole)
+        return cls(
+            info=info,
+            splits=splits,
+            fingerprint=digest.hexdigest(),
+            notes=notes,
+            simulated_rows=simulated_rows,
+        )
 
     def with_library(self, signatures: list[Recording], backgrounds: list[Recording]) -> "Households":
         library = Library.of(signatures, backgrounds, self.info)
@@ -115,7 +123,8 @@ class Households(PowerSplits):
         return HouseholdSampler(self, split, run, needs, device)
 
     def contents(self, split: SplitName) -> np.ndarray:
-        return self.splits[split].aggregate_kw
+        mains_kw = self.splits[split].aggregate_kw
+        return mains_kw[: len(mains_kw) - self.simulated_rows] if split == "train" else mains_kw
 
     def weights(self, split: SplitName, config: DataConfig, starts: np.ndarray) -> np.ndarray:
         coupling = Coupling.of(self, config, torch.device("cpu"))

@@ -40,6 +40,7 @@ class Remixer:
         names: tuple[str, ...],
         coupling: Coupling | None,
         library: Library | None = None,
+        simulated_rows: int = 0,
     ) -> None:
         self.config, self.names, self.coupling = config, names, coupling
         self.has_rest = bank.info.has_rest
@@ -47,6 +48,8 @@ class Remixer:
         self.aggregate_kw, self.sources_kw = bank.aggregate_kw, bank.sources_kw
         self.catalogue, self.list_begins, self.list_sizes = bank.catalogue
         self.starts = bank.starts()
+        self.recorded_count = int((self.starts < len(self.aggregate_kw) - simulated_rows).sum())
+        self.favours_recorded = 0 < self.recorded_count < len(self.starts)
         self.sources = torch.arange(len(self.sources_kw), device=bank.device)
         self.shelves = None if library is None else Shelves.of(library, bank.device)
         self.adds_rivals = bool(library and library.has_rivals and self.has_rest and config.rivals)
@@ -99,7 +102,7 @@ class Remixer:
 
     def _independent(self, rows: int, remix: float, draws: Draws) -> tuple[Tensor, Tensor, Tensor]:
         """Curves, what is known, and what a real window's meter reads beyond their sum."""
-        real_rows = self.starts[draws.below(len(self.starts), rows)]
+        real_rows = self._often_recorded(self.starts[draws.below(len(self.starts), rows)], draws)
         real_steps = real_rows[:, None, None] + self.offsets
         curves = self.sources_kw[self.sources[:, None], real_steps]
         known = self.known[real_rows]
@@ -128,6 +131,9 @@ class Remixer:
         active_sizes, usable_sizes = self.list_sizes[:, sources]
         sizes = torch.where(draws.chance(config.active, *shape), active_sizes, usable_sizes)
         first_rows = self.catalogue[self.list_begins[sources] + draws.below(sizes, *shape)].long()
+        if self.favours_recorded:
+            is_rest = sources == len(self.sources) - 1
+            first_rows = torch.where(is_rest, self._often_recorded(first_rows, draws), first_rows)
         curves = self.sources_kw[sources[:, None], self._steps(first_rows, self.spans, draws)]
         borrowed = torch.zeros_like(first_rows, dtype=torch.bool)
         if self.shelves is not None:
@@ -137,6 +143,13 @@ class Remixer:
             curves = torch.where(borrowed[..., None], self._borrow(sources, rows, draws), curves)
         curves = self._louder_or_quieter(curves, draws)
         return curves * ~draws.chance(config.dropout, *shape, 1), first_rows, borrowed
+
+    def _often_recorded(self, first_rows: Tensor, draws: Draws) -> Tensor:
+        """Beside thousands of simulated days, the rests of a few real houses would hardly be met."""
+        if not self.favours_recorded:
+            return first_rows
+        recorded = self.starts[draws.below(self.recorded_count, *first_rows.shape)]
+        return torch.where(draws.chance(self.config.recorded, *first_rows.shape), recorded, first_rows)
 
     def _borrow(self, groups: Tensor, rows: int, draws: Draws) -> Tensor:
         assert self.shelves is not None

@@ -67,7 +67,8 @@ class HouseholdSampler:
         if can_remix(run.supervision, needs):
             plain = SamplingConfig(active=0, dropout=0, gain=0)
             sampling, library = (run.sampling, data.library) if split == "train" else (plain, None)
-            self.remixer = Remixer(bank, sampling, self.names, coupling, library)
+            simulated_rows = data.simulated_rows if split == "train" else 0
+            self.remixer = Remixer(bank, sampling, self.names, coupling, library, simulated_rows)
             return
         self.starts = bank.starts(needs.neighbours)
         self.history = torch.arange(-needs.neighbours * bank.length, 0, device=device)

@@ -22,6 +22,7 @@ class Piece(NamedTuple):
     split: SplitName
     recording: Recording
     rows: np.ndarray
+    stays_whole: bool = False  # it gives no share to another split
 
 
 def split_recordings(
@@ -70,8 +71,8 @@ def split_pieces(
     test = 0.0 if "test" in given else config.test_share
     validation = 0.0 if "validation" in given else config.validation_share
     parts: dict[SplitName, list[tuple[Recording, np.ndarray]]] = {name: [] for name in SPLITS}
-    for split, recording, rows in pieces:
-        if split != "train":
+    for split, recording, rows, stays_whole in pieces:
+        if split != "train" or stays_whole:
             parts[split].append((recording, rows))
             continue
         cuts = [int(len(rows) * round(share, 9)) for share in (1 - test - validation, 1 - test)]

@@ -25,6 +25,7 @@ class PowerSplits:
     splits: dict[SplitName, Split]
     fingerprint: str  # of the splits alone, so that runs with and without a library are compared
     library: Library | None = None
+    simulated_rows: int = 0  # of varied homes, which end the training split
 
 
 def remainder_kw(split: Split, info: DataInfo) -> np.ndarray:

@@ -28,6 +28,7 @@ from timecsl.sweeps.packing import Capacity
 from timecsl.sweeps.planning import Planner, UnsuitableError, plan_sweep
 from timecsl.sweeps.search_space import random_samples
 from timecsl.trained.own_data import with_data_function
+from timecsl.trained.shipped import run_folder
 
 ANY_CLUSTER = Capacity(((10**6, 10**6),))  # the head checks the resources again
 
@@ -143,7 +144,7 @@ class Parcel:
         return str(source)
 
     def _model(self, location: str | os.PathLike[str]) -> str:
-        folder = Folder.at(location)
+        folder = run_folder(location)
         if not folder.is_local:
             return str(location)
         sent = PurePosixPath("initial-models", short_hash(folder.path), folder.name)

@@ -1,0 +1,1 @@
+"""Simulated European homes, each with makes and programmes of its own, among loads to be left alone."""
