@@ -1,4 +1,5 @@
 import ipaddress
+import json
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from nbclient import NotebookClient
 
 from support import ROOT, TIMECSL, TINY, arguments, timecsl
+from timecsl import train
 
 EXAMPLES = ROOT / "examples"
 # Only loopback exists in here, so a fault in the product could still reach nothing.
@@ -101,6 +103,17 @@ def test_a_sweep_runs_from_a_notebook_with_a_method_defined_there(tmp_path):
 def test_own_data(tmp_path):
     output = run_example("own_data.py", tmp_path, *arguments(TINY))
     assert re.findall(r"^(\w+) +[\d.]+$", output, re.MULTILINE) == ["fridge", "washer", "kettle", "rest"]
+
+
+def test_a_changed_loss_term_changes_that_term_alone(tmp_path):
+    first = {}
+    for method in ("timecsl", f"{EXAMPLES / 'own_loss_term.py'}:HuberTimeCSL"):
+        out = tmp_path / str(len(first))
+        train(TINY | {"method.name": method, "train.steps": 1}, out=out, progress=False)
+        first[method] = json.loads((out / "history.json").read_text())["history"][0]
+    ours, changed = first.values()
+    assert ours["loss/on_off"] == changed["loss/on_off"]
+    assert ours["loss/refined_error"] != changed["loss/refined_error"]
 
 
 def test_scoring_own_codes_tells_separate_slots_from_mixed_ones(tmp_path):

@@ -1,6 +1,6 @@
 """TimeCSL, the default: a separator whose curves each become one slot of a mixture-prior VAE."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +28,7 @@ class TimeCSL(Method):
     Config = TimeCSLConfig
     supervisions = ("sources", "pairs", "activity", "none")
     data_kinds = ("power", "vector", "image")
+    objective: ClassVar[type[Objective]] = Objective  # a subclass may put its own here
     config: TimeCSLConfig
 
     def __init__(self, config: TimeCSLConfig, data: DataInfo, supervision: Supervision) -> None:
@@ -105,7 +106,7 @@ class TimeCSL(Method):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         progress = self.progress if self.training else torch.ones_like(self.progress)
-        objective = Objective(self.network, self.config, self.terms, progress, self.on_kw, self.missed)
+        objective = self.objective(self.network, self.config, self.terms, progress, self.on_kw, self.missed)
         found = getattr(objective, self.supervision)(batch)
         return {name: term for name, term in found.items() if name in self.terms}
 

@@ -87,9 +87,9 @@ class Objective:
         found = self._errors(out, contrasted) | self._output_terms(out)
         appliances = [curves[:, :named] for curves in self._stages(out).values()]
         silent = torch.cat([off, off * partner_off])[..., None]
-        found["silence"] = _total(self._error(curves * silent) for curves in appliances)
+        found["silence"] = _total(self.error(curves * silent) for curves in appliances)
         found["additivity"] = _total(
-            self._error((curves[:rows] - curves[rows:].detach()) * partner_off[..., None])
+            self.error((curves[:rows] - curves[rows:].detach()) * partner_off[..., None])
             for curves in appliances
         )
         return found | self._slot_terms(out, clean, members=2)
@@ -119,9 +119,9 @@ class Objective:
 
     def _errors(self, out: Pass, residuals: Callable[[Tensor], Tensor]) -> Terms:
         """`residuals` gives what the level lets us check of some curves: all zero for the true ones."""
-        return {name: self._error(residuals(curves)) for name, curves in self._stages(out).items()}
+        return {name: self.error(residuals(curves)) for name, curves in self._stages(out).items()}
 
-    def _error(self, residuals: Tensor) -> Tensor:
+    def error(self, residuals: Tensor) -> Tensor:
         """Absolute error alone collapses to silence on rare loads, so the squared part fades only slowly."""
         fade = 1 - self.config.anneal * self.progress
         total = fade * residuals.square().mean() + self.config.absolute * residuals.abs().mean()
@@ -147,7 +147,7 @@ class Objective:
     def _slot_terms(self, out: Pass, clean: Tensor, members: int) -> Terms:
         network, found = self.network, {}
         if (residuals := network.decoding_residuals(out, clean)) is not None:
-            found["slot_error"] = self._error(residuals)
+            found["slot_error"] = self.error(residuals)
         if "summary" in self.wanted:
             found["summary"] = network.summary_term(out, clean)
         if "kl" in self.wanted:

@@ -131,7 +131,9 @@ def _sampling_keys(config: RunConfig, info: DataInfo, needs: Needs) -> dict[str,
 def value_of(config: RunConfig, key: str) -> Any:
     group, _, name = key.partition(".")
     found = getattr(config, group)
-    return found if not name else found[name] if group == "method" else getattr(found, name)
+    if group == "method" and name:
+        return found.get(name, {})  # an empty mapping has no dotted key
+    return getattr(found, name) if name else found
 
 
 def with_values(config: RunConfig, values: dict[str, Any]) -> RunConfig:

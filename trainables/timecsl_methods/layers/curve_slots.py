@@ -1,5 +1,7 @@
 """Slots (B, n, d) that keep a time axis, taken from curves (B, n, T) that are already separated."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,7 +11,7 @@ from timecsl_methods.layers.units import ACTIVATIONS, DecoderKind, SelfAttention
 
 PATCH = 8  # steps that the decoder writes at a time
 CONTEXT = 8  # steps that it also reads on either side
-TRAINED_STRIDE = 5  # it trains on every fifth patch
+TRAINED_SHARE = 0.25  # of the patches of each curve
 UNIT_KW = 0.1  # a slot's numbers are in this unit, so that a running appliance stands out from the noise
 
 
@@ -86,10 +88,15 @@ class Sharpener(nn.Module):
         return self._sharpened(_patches(blurred, CONTEXT))[..., : blurred.shape[-1]]
 
     def residuals(self, blurred: Tensor, curves: Tensor) -> Tensor:
-        """Its errors on a few of the patches, which teach it as much as all would. Attention needs all."""
-        stride = TRAINED_STRIDE if self.training and self.attention is None else 1
-        sharpened = self._sharpened(_patches(blurred, CONTEXT)[:, :, ::stride])
-        return sharpened - _patches(curves, 0)[:, :, ::stride].flatten(2)
+        """In training, all but the liveliest patches count as exact: they hold little to sharpen."""
+        if not self.training or self.attention is not None:
+            return self(blurred) - curves
+        seen, wanted = _patches(blurred, CONTEXT), _patches(curves, 0)
+        liveliness = seen.detach().amax(-1) - seen.detach().amin(-1)
+        chosen = liveliness.topk(math.ceil(TRAINED_SHARE * seen.shape[2]), sorted=False).indices[..., None]
+        seen, wanted = (part.gather(2, chosen.expand(-1, -1, -1, part.shape[-1])) for part in (seen, wanted))
+        residuals = self._sharpened(seen) - wanted.flatten(2)
+        return functional.pad(residuals, (0, max(0, curves.shape[-1] - residuals.shape[-1])))
 
     def _sharpened(self, seen: Tensor) -> Tensor:
         """(B, n, patches, PATCH + 2 CONTEXT) to (B, n, patches · PATCH)."""
