@@ -1,6 +1,8 @@
 # TimeCSL against its rivals on REFIT houses 2 and 20, at each level of supervision. Add data.path=FOLDER.
 seeds: 3
-tune: true
+tune: {steps: 750}
+train.validate_every: 750
+evaluate.metrics: [disaggregation]
 data.name: files
 data.appliances: [kettle, dishwasher, washer, microwave]
 # The test period has the training period's machines, so signatures need little variation.

@@ -209,3 +209,10 @@ def test_only_shortfalls_of_the_named_curves_weigh_more():
     residuals = torch.tensor([[[-1.0, 1.0], [-1.0, 1.0], [-1.0, 1.0]]])
     weighted = terms.misses_weighted(residuals, torch.tensor([[3.0], [1.0]]))
     assert weighted.tolist() == [[[-3, 1], [-1, 1], [-1, 1]]]
+
+
+def test_a_window_is_on_if_any_of_its_steps_is():
+    logits, known = torch.full((1, 3, 8), -20.0), torch.tensor([[1.0, 1, 0]])
+    logits[0, 0, 5] = 20
+    assert terms.on_somewhere(logits, torch.tensor([[1.0, 0, 1]]), known) < 1e-6
+    assert terms.on_somewhere(logits, torch.tensor([[0.0, 1, 0]]), known) == pytest.approx(40)

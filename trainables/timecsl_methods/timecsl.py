@@ -83,7 +83,9 @@ class TimeCSL(Method):
         if self.has_slot_curves:
             names += ["refined_error", "summary"]
         if self.has_slot_curves and self.config.gate:
-            names += {"sources": ["on_off"], "pairs": ["difference"]}.get(self.supervision, [])
+            names += {"sources": ["on_off"], "pairs": ["difference"], "activity": ["on_off"]}.get(
+                self.supervision, []
+            )
         if self.supervision != "sources" and self.data.kind == "power":  # other parts have either sign
             names += ["negative", "output"]
         if self.supervision == "activity":

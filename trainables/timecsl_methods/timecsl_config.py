@@ -77,12 +77,14 @@ class TimeCSLConfig(Settings):
     summary: float = Field(
         0.03, ge=0, description="Weight of making a slot's first numbers principal components."
     )
-    on_off: float = Field(0.6, ge=0, description="Weight of the gate's cross-entropy (`sources`).")
+    on_off: float = Field(
+        0.6, ge=0, description="Weight of the gate's cross-entropy (`sources`, `activity`)."
+    )
     difference: float = Field(1.0, ge=0, description="The same, from a pair's difference (`pairs`).")
     silence: float = Field(0.5, ge=0, description="Weight of output that is labelled off (`activity`).")
     additivity: float = Field(1.0, ge=0, description="Weight of agreement with a summed window (`activity`).")
     negative: float = Field(1.0, ge=0, description="Weight of negative output (not `sources`).")
-    output: float = Field(0.0, ge=0, description="Weight of the appliances' mean power (not `sources`).")
+    output: float = Field(0.0, ge=0, description="Weight of the appliances' mean size (not `sources`).")
     alignment: float = Field(0.03, ge=0, description="Weight of shared slots' cosine (`pairs`, `none`).")
     sparsity: float = Field(0.0, ge=0, description="Weight of the slots' mean size.")
     invariance: float = Field(0.0, ge=0, description="Weight of the cosines between different slots.")
@@ -123,7 +125,7 @@ _SHARP = {"method.slot_error": 0.2, "method.summary": 0.01, "method.anneal": 0.9
 LEVELS: dict[Supervision, dict[str, Any]] = {
     "sources": _SHARP | {"method.absolute": 1.5},
     "pairs": _SHARP | {"method.absolute": 0.6},
-    "activity": {"method.absolute": 1.0, "method.output": 0.6},
+    "activity": {"method.absolute": 1.0, "method.output": 0.8, "method.on_off": 0.3, "method.silence": 1.5},
     "none": {},
 }
 

@@ -14,6 +14,7 @@ from timecsl_methods.timecsl_config import TimeCSLConfig
 from timecsl_methods.timecsl_networks import Network, Pass
 
 GATE_LEVEL = 0.2  # of an appliance's threshold: the gate opens for quiet phases too
+DIFFUSE_KW = 1.0  # `output` eases off here, so that it removes a haze and leaves a heater whole
 
 Terms = dict[str, Tensor]
 
@@ -85,6 +86,10 @@ class Objective:
             return torch.cat([contrast, *(curves.sum(1, keepdim=True) - clean).chunk(2)], dim=1)
 
         found = self._errors(out, contrasted) | self._output_terms(out)
+        if out.logits is not None:
+            either = torch.maximum(batch.labels, batch.partner_labels)
+            known = torch.cat([batch.known, batch.known * batch.partner_known])
+            found["on_off"] = terms.on_somewhere(out.logits, torch.cat([batch.labels, either]), known)
         appliances = [curves[:, :named] for curves in self._stages(out).values()]
         silent = torch.cat([off, off * partner_off])[..., None]
         found["silence"] = _total(self.error(curves * silent) for curves in appliances)
@@ -133,7 +138,8 @@ class Objective:
         if "output" in self.wanted:
             # At full strength from the start, it would silence appliances before they are found.
             rise = (2 * self.progress).clamp(max=1)
-            found["output"] = rise * _total(curves[:, :named].abs().sum(1).mean() for curves in stages)
+            sizes = ((curves[:, :named].abs() / DIFFUSE_KW).log1p() * DIFFUSE_KW for curves in stages)
+            found["output"] = rise * _total(size.sum(1).mean() for size in sizes)
         return found
 
     def _alignment(self, out: Pass, shared: Tensor) -> Terms:

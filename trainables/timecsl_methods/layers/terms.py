@@ -95,6 +95,13 @@ def on_off(logits: Tensor, on: Tensor, known: Tensor) -> Tensor:
     return (entropy.mean(-1) * known).sum(1).mean()
 
 
+def on_somewhere(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+    """Cross-entropy of each window's labels (B, K), with a soft maximum over its steps."""
+    pooled = (logits * logits.softmax(-1)).sum(-1)
+    entropy = functional.binary_cross_entropy_with_logits(pooled, labels, reduction="none")
+    return (entropy * known).sum(1).mean()
+
+
 def on_off_from_differences(logits: Tensor, clean: Tensor, shared: Tensor, on_kw: Tensor) -> Tensor:
     """Cross-entropy of what the difference within a pair shows of the appliances that it does not share.
 
