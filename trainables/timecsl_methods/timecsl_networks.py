@@ -132,9 +132,7 @@ class CurvesFirst(Network):
     def decoding_residuals(self, out: Pass, x: Tensor) -> Tensor:
         """Held to the truth, the decoder would learn to hide whatever the separator is unsure of."""
         assert out.refined is not None
-        return self.decoder.residuals(
-            self.code.blurred(out.z), self.with_rest(out.refined.detach(), x).relu()
-        )
+        return self.decode(out.z) - self.with_rest(out.refined.detach(), x).relu()
 
     def summary_error(self, z: Tensor, curves: Tensor) -> Tensor:
         return self.code.summary_error(curves)

@@ -29,6 +29,8 @@ STEPS, BATCH_SIZE = 1000, 24
 RATE = 0.1  # of the model's own
 VARIED_SHARE = 1.0
 QUIET_W = 15
+PAUSE_STEPS = 10
+LEAST_PEAK, HIGHEST_PEAK = 0.5, 1.05  # of the usual one
 REMIX = 0.9
 OVERLAP = 8
 
@@ -99,7 +101,16 @@ def _labelled(model: Model, recording: Recording) -> Recording:
 
 
 def _cleaned(curve_w: np.ndarray) -> np.ndarray:
-    return curve_w * (curve_w >= QUIET_W)
+    """A home has one make of each appliance, so runs that peak well below its usual power are mistakes."""
+    curve_w = curve_w * (curve_w >= QUIET_W)
+    on = np.flatnonzero(curve_w)
+    if len(on) == 0:
+        return curve_w
+    firsts = np.flatnonzero(np.diff(on, prepend=-np.inf) > PAUSE_STEPS)
+    peaks_w, energies = np.maximum.reduceat(curve_w[on], firsts), np.add.reduceat(curve_w[on], firsts)
+    usual_w = np.quantile(peaks_w, 0.5, weights=energies, method="inverted_cdf")
+    curve_w[on] *= np.repeat(peaks_w >= LEAST_PEAK * usual_w, np.diff(firsts, append=len(on)))
+    return np.minimum(curve_w, HIGHEST_PEAK * usual_w)
 
 
 def _config(model: Model, days: float) -> RunConfig:

@@ -11,7 +11,6 @@ from timecsl_methods.layers.units import ACTIVATIONS, DecoderKind, SelfAttention
 
 PATCH = 8  # steps that the decoder writes at a time
 CONTEXT = 8  # steps that it also reads on either side
-TRAINED_SHARE = 0.25  # of the patches of each curve
 UNIT_KW = 0.1  # a slot's numbers are in this unit, so that a running appliance stands out from the noise
 
 
@@ -85,32 +84,14 @@ class Sharpener(nn.Module):
             self.out.bias.zero_()
 
     def forward(self, blurred: Tensor) -> Tensor:
-        return self._sharpened(_patches(blurred, CONTEXT))[..., : blurred.shape[-1]]
-
-    def residuals(self, blurred: Tensor, curves: Tensor) -> Tensor:
-        """In training, all but the liveliest patches count as exact: they hold little to sharpen."""
-        if not self.training or self.attention is not None:
-            return self(blurred) - curves
-        seen, wanted = _patches(blurred, CONTEXT), _patches(curves, 0)
-        liveliness = seen.detach().amax(-1) - seen.detach().amin(-1)
-        chosen = liveliness.topk(math.ceil(TRAINED_SHARE * seen.shape[2]), sorted=False).indices[..., None]
-        seen, wanted = (part.gather(2, chosen.expand(-1, -1, -1, part.shape[-1])) for part in (seen, wanted))
-        residuals = self._sharpened(seen) - wanted.flatten(2)
-        return functional.pad(residuals, (0, max(0, curves.shape[-1] - residuals.shape[-1])))
-
-    def _sharpened(self, seen: Tensor) -> Tensor:
-        """(B, n, patches, PATCH + 2 CONTEXT) to (B, n, patches · PATCH)."""
-        rows, slots, patches, _ = seen.shape
-        lifted = self.lift(seen.transpose(1, 2).flatten(0, 1)).transpose(0, 1)
-        tokens = self.activation(lifted).reshape(slots * rows, patches, -1)
+        rows, slots, length = blurred.shape
+        patches = math.ceil(length / PATCH)
+        padded = functional.pad(blurred, (CONTEXT, CONTEXT + patches * PATCH - length))
+        seen = padded.unfold(-1, PATCH + 2 * CONTEXT, PATCH).permute(0, 2, 1, 3).flatten(0, 1)
+        tokens = self.activation(self.lift(seen).transpose(0, 1)).reshape(slots * rows, patches, -1)
         if self.attention is not None:
             tokens = tokens + self.attention(tokens)
         for layer in self.hidden:
             tokens = tokens + self.activation(layer(tokens))
-        change = self.out(tokens).view(slots, rows, patches, PATCH).transpose(0, 1)
-        return (seen[..., CONTEXT:-CONTEXT] + change).relu().flatten(2)
-
-
-def _patches(curves: Tensor, context: int) -> Tensor:
-    padded = functional.pad(curves, (context, context + -curves.shape[-1] % PATCH))
-    return padded.unfold(-1, PATCH + 2 * context, PATCH)
+        change = self.out(tokens).view(slots, rows, -1).transpose(0, 1)[..., :length]
+        return (blurred + change).relu()
