@@ -66,9 +66,19 @@ def main() -> None:
             meter = write_meter(Path("meter.csv"), days)
             results[f"inspect, {label}"] = timed(["inspect", meter], lambda m=meter: inspect(m, DataConfig()))
             results[f"disaggregate, {label}"] = timed(
-                ["disaggregate", "run", meter, "--out", "out.csv", "--force"],
-                lambda m=meter: timecsl.load("run").disaggregate(m),
+                ["disaggregate", "europe", meter, "--out", "out.csv", "--force"],
+                lambda m=meter: timecsl.load("europe").disaggregate(m),
             )
+            results[f"summary, {label}"] = timed(
+                ["disaggregate", "europe", meter, "--html", "out.html", "--force"],
+                lambda m=meter: timecsl.energy_use("europe", m, html="out.html", force=True),
+            )
+        Path("homes").mkdir()
+        for number in range(50):
+            write_meter(Path(f"homes/{number}.csv"), 30)
+        results["50 homes, a month each"] = timed(
+            ["disaggregate", "europe", "homes"], lambda: timecsl.energy_use("europe", "homes")
+        )
         for rows, dimensions in ((600, 10), (10_000, 80)):
             codes = write_codes(Path("codes.npz"), rows, dimensions)
             results[f"score, {rows} × {dimensions}"] = timed(["score", codes], lambda c=codes: score_file(c))

@@ -56,6 +56,14 @@ def refit(root):
     return root
 
 
+def write_plugs(folder):
+    """A signature library of one kettle and one toaster."""
+    folder.mkdir()
+    plugs = _house(99)[["lighting"]].rename(columns={"lighting": "kettle"})
+    plugs.assign(toaster=plugs["kettle"] / 2).to_parquet(folder / "plugs.parquet")
+    return str(folder)
+
+
 # The shipped sweeps that need `data.path`, each with the function that fills an empty folder for it.
 WRITERS = {"redd": redd, "ukdale": ukdale, "refit": refit, "refit-2h": refit, "kitti": write_videos}
 WRITERS |= {"refit-2h-rivals": refit, "europe": refit, "nilmbench": nilmbench}

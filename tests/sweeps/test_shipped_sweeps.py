@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from public_houses import WRITERS
+from public_houses import WRITERS, write_plugs
 from support import ROOT
 from timecsl.registry import find_method, installed_methods
 from timecsl.schema import Size
@@ -59,7 +59,9 @@ def points(name, overrides):
 @pytest.mark.parametrize("name", shipped_sweeps())
 def test_every_setting_has_its_data_and_model_at_a_tiny_budget(name, tmp_path, caplog):
     data = {"data.path": WRITERS[name](tmp_path)} if name in WRITERS else LITTLE_DATA
-    data = data | {"data.varied_homes": 3, "data.validation_share": 0.2} if name == "europe" else data
+    if name == "europe":
+        data = data | {"data.signatures": write_plugs(tmp_path / "plugs"), "data.varied_homes": 3}
+        data["data.validation_share"] = 0.2
     planner = Planner(Folder.at(tmp_path / "runs"), "small")
     runs = planner.plan_all(points(name, {"size": "tiny", "train.steps": 2} | data))
     assert {(run.config.size, run.config.train.steps) for run in runs} == {("tiny", 2)}

@@ -185,3 +185,10 @@ def test_a_stream_refuses_a_reading_out_of_order_and_goes_on(model):
     assert len(stream.close()) == 20
     with pytest.raises(DataError, match="too slow"):
         timecsl.stream(model).add(HOME[::15])
+
+
+@pytest.mark.parametrize("name", ["watts.csv", "watts.csv.gz", "watts.csv.bz2"])
+def test_a_table_that_is_written_in_parts_reads_back_whole(model, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("timecsl.trained.power_files.ROWS_AT_A_TIME", 1000)
+    timecsl.energy_use(model, HOME, out=tmp_path / name)
+    np.testing.assert_array_equal(pd.read_csv(tmp_path / name, index_col="time"), model.disaggregate(HOME))

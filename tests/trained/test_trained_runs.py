@@ -21,7 +21,7 @@ from timecsl.errors import ConfigError, DataError, StoreError
 from timecsl.storage.folder import Folder
 from timecsl.storage.lock import exclusive
 from timecsl.trained.model import Model
-from timecsl.trained.power_files import table_bytes
+from timecsl.trained.power_files import table_parts
 
 APPLIANCES = ("fridge", "heater", "kettle")
 KEYS = TINY | {"data.appliances": APPLIANCES, "train.steps": 60, "train.validate_every": 30}
@@ -177,7 +177,7 @@ def test_disaggregation_resamples_keeps_gaps_and_adds_up(run):
 def test_a_formula_stays_text_in_the_output(tmp_path):
     times = pd.DatetimeIndex(["2024-03-31 00:59", "2024-03-31 01:00"], tz="UTC").tz_convert("Europe/London")
     power_w = pd.DataFrame({"=1+1": [1.5, 2], 'a,"b"': 0.0}, index=times)
-    (tmp_path / "out.csv").write_bytes(table_bytes(power_w, tmp_path / "out.csv"))
+    (tmp_path / "out.csv").write_bytes(b"".join(table_parts(power_w, tmp_path / "out.csv")))
     written = pd.read_csv(tmp_path / "out.csv")
     assert list(written.columns) == ["time", "'=1+1", 'a,"b"']
     assert written["time"].tolist() == ["2024-03-31 00:59:00+00:00", "2024-03-31 02:00:00+01:00"]

@@ -199,14 +199,14 @@ class _Files:
 
     def write(self, power_w: Any, summary: dict[str, Any] | None = None) -> None:
         if path := self._paths.get("--out"):
-            from timecsl.trained.power_files import table_bytes
+            from timecsl.trained.power_files import table_parts
 
-            write_output(path, table_bytes(power_w, path), force=self._force)
+            write_output(path, table_parts(power_w, path), force=self._force)
         if path := self._paths.get("--plot"):
             from timecsl.display.figures import meter_plot
 
-            write_output(path, meter_plot(power_w, path), force=self._force)
+            write_output(path, [meter_plot(power_w, path)], force=self._force)
         if summary and (path := self._paths.get("--html")):
             from timecsl.household.page import page
 
-            write_output(path, page(summary), force=self._force)
+            write_output(path, [page(summary)], force=self._force)

@@ -7,12 +7,14 @@ from typing import Any
 
 import joblib
 import pandas as pd
+import pyarrow as pa
 import torch
 
 from timecsl.data.read_options import ReadOptions
 from timecsl.data.readers import read_mains
 from timecsl.data.readers.house import House
-from timecsl.data.readers.layouts import Entry, Source, find_entries
+from timecsl.data.readers.layouts import Source, find_entries
+from timecsl.data.recording import Recording
 from timecsl.errors import ConfigError, DataError, TimeCSLError
 from timecsl.household.tariff import Tariff
 from timecsl.household.usage import FORMAT_VERSION, Usage, usage
@@ -42,28 +44,32 @@ def split_homes(
     model.stride(overlap)  # refuses before anything is read
     options = options_for_model(model.info, read_options).model_copy(update={"appliance_map": {}})
 
-    def split(house: House) -> Home:
+    def split_last(houses: list[House]) -> Home:
+        name = houses[-1].name
         try:
-            recording = read_mains(house, options)
-            _require_wall_clock(house, recording.time_zone, options, tariff)
+            recording = _read(houses.pop(), options, tariff)
+            pa.default_memory_pool().release_unused()
             power_w = model.split(recording, overlap)
         except TimeCSLError as error:
-            return Home(house.name, error=error)
-        return Home(house.name, usage(model, recording, power_w, tariff), power_w if keep_power else None)
+            return Home(name, error=error)
+        return Home(name, usage(model, recording, power_w, tariff), power_w if keep_power else None)
 
-    def split_all(entry: Entry) -> list[Home]:
+    def split_all(number: int) -> list[Home]:
+        """An entry and its houses hold the parsed file, so each is let go once it is read."""
+        name = entries[number].names[0]
         try:
-            return [split(house) for house in entry.houses()]
+            houses = entries.pop(number).houses()[::-1]
         except TimeCSLError as error:
-            return [Home(entry.names[0], error=error)]
+            return [Home(name, error=error)]
+        return [split_last(houses) for _ in range(len(houses))]
 
-    entries = find_entries(source, options, "mains")
+    entries = dict(enumerate(find_entries(source, options, "mains")))
     cores, threads = joblib.cpu_count(), torch.get_num_threads()
     workers = min(cores, len(entries))
     # Torch, Arrow and numpy work outside the interpreter's lock, so threads suffice and share one model.
     torch.set_num_threads(max(min(threads, cores // workers), 1))
     try:
-        done = joblib.Parallel(workers, backend="threading")(map(joblib.delayed(split_all), entries))
+        done = joblib.Parallel(workers, backend="threading")(map(joblib.delayed(split_all), list(entries)))
     finally:
         torch.set_num_threads(threads)
     homes = [home for some in done for home in some]
@@ -91,10 +97,13 @@ def summary_of(homes: list[Home]) -> Usage:
     }
 
 
-def _require_wall_clock(house: House, zone: str | None, options: ReadOptions, tariff: Tariff | None) -> None:
+def _read(house: House, options: ReadOptions, tariff: Tariff | None) -> Recording:
+    recording = read_mains(house, options)
+    zone = recording.time_zone
     is_offset = zone is not None and (zone == "UTC" or zone[0] in "+-")
     if tariff is not None and not tariff.is_flat and is_offset and options.time_zone is None:
         raise ConfigError(
             f"{house.origin}: its times are in {zone}, and a tariff goes by the clock on the wall. "
             "Add the home's zone, such as data.time_zone=Europe/London."
         )
+    return recording

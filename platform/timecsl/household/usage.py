@@ -1,6 +1,6 @@
 """One home's split power to its energy, runs and cost: in all, by day and by month."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,32 +26,27 @@ Usage = dict[str, Any]
 def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tariff | None = None) -> Usage:
     """Sum up what `model.split(recording)` returned, as JSON-ready data."""
     names, hours = model.info.sources, recording.period_s / 3600
-    wall = pd.DatetimeIndex(power_w.index).tz_localize(None)
-    dates = wall.to_numpy().astype("datetime64[D]")
-    appliances_w, rest_w = power_w.iloc[:, :-1].to_numpy(), power_w.iloc[:, -1].to_numpy()
     is_split, cannot_tell = splittable_rows(recording), power_w.attrs["cannot_tell"]
-    always_on_w = _always_on_w(recording.aggregate_w[is_split], dates[is_split], hours)
-    base_w = np.where(is_split, np.clip(rest_w, 0, always_on_w), 0)
-    watts = np.column_stack(
-        [np.nan_to_num(appliances_w), base_w, (rest_w - base_w) * is_split, rest_w * ~is_split]
-    )
-    kwh = watts * hours / 1000
-    runs = np.zeros(appliances_w.shape, np.int64)
-    for k, (name, threshold_w) in enumerate(zip(names, model.info.thresholds_w, strict=True)):
-        rows, wh = find_runs(name, watts[:, k], recording.steps, recording.period_s, threshold_w)
-        runs[rows[wh >= LEAST_RUN_WH.get(common_name(name), 0)], k] = 1
-    columns = {
-        "kwh": kwh,
-        "runs": runs,
-        "hours": np.column_stack([np.full(len(kwh), hours), is_split * hours]),
-    }
-    if tariff is not None:
-        # What goes to the grid is paid for on other terms, so it takes nothing off the cost.
-        prices = tariff.price_at(wall, recording.period_s) * (recording.aggregate_w > 0)
-        columns["cost"] = kwh * prices[:, None]
-    daily = pd.concat(
-        {key: pd.DataFrame(values).groupby(dates).sum() for key, values in columns.items()}, axis=1
-    )
+    dates, day_of_row, hour_of_row, prices = _calendar(power_w, recording, tariff)
+    hour_of_row[~is_split] = 24
+    always_on_w = _always_on_w(recording.aggregate_w[is_split], day_of_row[is_split], hours)
+
+    def by_day(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(day_of_row, values, len(dates))
+
+    columns, hourly_w = {("hours", 0): hours * by_day(None), ("hours", 1): hours * by_day(is_split)}, {}
+    for k, watts in enumerate(_parts_w(power_w, is_split, always_on_w)):
+        columns["kwh", k] = by_day(watts) * hours / 1000
+        hourly_w[k] = np.bincount(hour_of_row, watts, 25)[:24]
+        if prices is not None:
+            columns["cost", k] = by_day(watts * prices) * hours / 1000
+        if k < len(names):
+            rows, wh = find_runs(
+                names[k], watts, recording.steps, recording.period_s, model.info.thresholds_w[k]
+            )
+            starts = rows[wh >= LEAST_RUN_WH.get(common_name(names[k]), 0)]
+            columns["runs", k] = np.bincount(day_of_row[starts], minlength=len(dates))
+    daily = pd.DataFrame(columns, pd.DatetimeIndex(dates))
 
     def figures(days: pd.DataFrame) -> Usage:
         found = _figures(days, names, model.calibration.ranges, tariff)
@@ -62,7 +57,8 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
     total = figures(daily)
     total["always_on"]["w"] = round(always_on_w)
     start, end = recording.times(recording.steps[[0, -1]] + [0, 1])
-    by_hour = pd.DataFrame(watts[is_split, :-1]).groupby(np.asarray(wall.hour)[is_split]).mean().round(1)
+    readings = np.bincount(hour_of_row, minlength=25)[:24]
+    by_hour = pd.DataFrame(hourly_w).iloc[:, :-1].div(readings, axis=0)[readings > 0].round(1)
     days = pd.DatetimeIndex(daily.index)
     return {
         "format_version": FORMAT_VERSION,
@@ -91,11 +87,34 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
     }
 
 
+def _calendar(
+    power_w: pd.DataFrame, recording: Recording, tariff: Tariff | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+    """The dates on the home's clock, and each row's number among them, its hour and its price."""
+    wall = pd.DatetimeIndex(power_w.index).tz_localize(None)
+    days = wall.to_numpy().astype("datetime64[D]")
+    dates = np.unique(days[np.append(True, days[1:] != days[:-1])])
+    prices = None
+    if tariff is not None:
+        # What goes to the grid is paid for on other terms, so it takes nothing off the cost.
+        prices = tariff.price_at(wall, recording.period_s) * (recording.aggregate_w > 0)
+    return dates, dates.searchsorted(days), wall.hour.to_numpy(np.int8), prices
+
+
+def _parts_w(power_w: pd.DataFrame, is_split: np.ndarray, always_on_w: float) -> Iterator[np.ndarray]:
+    """The appliances and then `REMAINDERS`, one at a time, as years of minutes are large."""
+    *appliances_w, rest_w = (column.to_numpy() for _, column in power_w.items())
+    yield from map(np.nan_to_num, appliances_w)
+    yield rest_w.clip(0, always_on_w) * is_split
+    yield (rest_w - rest_w.clip(0, always_on_w)) * is_split
+    yield rest_w * ~is_split
+
+
 def _always_on_w(mains_w: np.ndarray, dates: np.ndarray, hours: float) -> float:
     """The level that the home falls back to on a usual day. Days with few readings may miss the night."""
-    days = pd.Series(mains_w).groupby(dates)
-    lows_w, is_whole = days.quantile(ALWAYS_ON_QUANTILE), days.size() * hours >= 20
-    level_w = lows_w[is_whole].median() if is_whole.any() else np.quantile(mains_w, ALWAYS_ON_QUANTILE)
+    days_w = np.split(mains_w, np.flatnonzero(dates[1:] != dates[:-1]) + 1)
+    whole_w = [day_w for day_w in days_w if len(day_w) * hours >= 20] or [mains_w]
+    level_w = np.median([np.quantile(day_w, ALWAYS_ON_QUANTILE) for day_w in whole_w])
     return max(float(level_w), 0.0)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,11 +80,15 @@ class Folder:
             raise StoreError(f"Cannot read {self / name}: {error}") from error
 
     def write(self, name: str, content: bytes) -> None:
+        self.write_parts(name, [content])
+
+    def write_parts(self, name: str, parts: Iterable[bytes]) -> None:
         target = self / name
         try:
             if self.is_local:
-                _replace_file(Path(target.path), content)
+                _replace_file(Path(target.path), parts)
             else:
+                content = b"".join(parts)  # first, as closing the stream publishes whatever it holds
                 with self.filesystem.open_output_stream(target.path, compression=None) as stream:
                     stream.write(content)
         except (FileExistsError, NotADirectoryError) as error:
@@ -121,12 +126,12 @@ def require_known_format(version: int, place: str) -> None:
         )
 
 
-def _replace_file(path: Path, content: bytes) -> None:
+def _replace_file(path: Path, parts: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as stream:
-            stream.write(content)
+            stream.writelines(parts)
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)

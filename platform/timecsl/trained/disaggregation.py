@@ -67,12 +67,17 @@ def power_table(
             f"The model returned NaN or infinity for {np.count_nonzero(~finite):,} steps, the first at "
             f"{first}, so no energy can be given. Did its training diverge?"
         )
-    power_w = np.full((len(info.sources), len(rows)), np.nan)
-    # Rounding down to a hundredth of a watt keeps the rest from going below zero.
-    power_w[:, rows] = np.floor(curves_kw.astype(np.float64) * 100_000) / 100
-    meter_w = recording.aggregate_w.astype(np.float64)
-    rest_w = np.maximum(meter_w - np.nansum(power_w, axis=0), np.minimum(meter_w, 0)).round(2)
-    result = pd.DataFrame(power_w.T, recording.times(recording.steps), list(info.sources), copy=False)
-    result["rest" if "rest" not in result else "unmetered rest"] = rest_w
+    meter_w = recording.aggregate_w
+    # Filled a row at a time and in place, as years of minutes are large.
+    power_w = np.full((len(info.sources) + 1, len(rows)), np.nan)
+    rest_w = power_w[-1]
+    rest_w[:] = meter_w
+    for appliance_w, curve_kw in zip(power_w, curves_kw, strict=False):
+        # Rounding down to a hundredth of a watt keeps the rest from going below zero.
+        appliance_w[rows] = np.floor(curve_kw * np.float64(100_000)) / 100
+        np.subtract(rest_w, appliance_w, out=rest_w, where=rows)
+    np.maximum(rest_w, np.minimum(meter_w, 0), out=rest_w).round(2, out=rest_w)
+    names = [*info.sources, "unmetered rest" if "rest" in info.sources else "rest"]
+    result = pd.DataFrame(power_w.T, recording.times(recording.steps), names, copy=False)
     result.attrs["period_s"] = recording.period_s
     return result

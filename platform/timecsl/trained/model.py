@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 CPU_ROWS, CPU_STEPS = 128, 2**15  # the most at a time, to keep a layer's activations in the cache
 GPU_ROWS = 2048
+CLIPPED_ROWS = 2**16  # at a time, as clipping makes several copies
 USUAL_OVERLAP, MAX_OVERLAP = 4, 64
 
 
@@ -163,6 +165,7 @@ class Model:
 
         self.stride(overlap)  # before the slow reading
         recording = read_meter(meter, options_for_model(self.info, read_options))
+        pa.default_memory_pool().release_unused()
         power_w = self.split(recording, overlap)
         for remark in remarks(self.info, recording, power_w.attrs["cannot_tell"]):
             log.warning("%s", remark)
@@ -223,8 +226,12 @@ class Model:
             curves = self._curves(meter[rows][:, None], aux, slots_only) * trust[:, None]
             total.index_add_(1, rows.flatten(), curves.transpose(0, 1).flatten(1))
             weight.index_add_(0, rows.flatten(), trust.flatten())
-        total[total.isinf()] = torch.nan  # or clipping would pass it off as the meter's power
-        return within_meter(total.div_(weight)[None], meter[None, None])[0].cpu().numpy()
+        for row in range(0, len(meter), CLIPPED_ROWS):
+            part = slice(row, row + CLIPPED_ROWS)
+            curves = total[:, part] / weight[part]
+            curves[curves.isinf()] = torch.nan  # or clipping would pass it off as the meter's power
+            total[:, part] = within_meter(curves, meter[None, part])
+        return total.cpu().numpy()
 
     @torch.no_grad()
     def in_chunks(

@@ -1,7 +1,7 @@
 """Files that a user asks for by name. None replaces anything unless they say so."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from timecsl.errors import ConfigError, StoreError
@@ -32,7 +32,7 @@ def checked_outputs(
     return paths
 
 
-def write_output(path: Path, content: bytes, *, force: bool) -> None:
+def write_output(path: Path, parts: Iterable[bytes], *, force: bool) -> None:
     """Write a file whole or not at all. A link, a pipe or a device stays what it is, and gets the content."""
     from timecsl.storage.folder import Folder  # loads Arrow, which the checks above can do without
 
@@ -40,12 +40,13 @@ def write_output(path: Path, content: bytes, *, force: bool) -> None:
         raise StoreError(f"{path} appeared meanwhile, and was left as it is.")
     if path.exists() and not path.is_file():
         try:
-            path.write_bytes(content)
+            with path.open("wb") as stream:
+                stream.writelines(parts)
         except OSError as error:
             raise StoreError(f"Cannot write {path}: {error}") from error
     else:
         target = Path(os.path.realpath(path))
-        Folder.at(target.parent).write(target.name, content)
+        Folder.at(target.parent).write_parts(target.name, parts)
 
 
 def _require_apart(option: str, path: Path, source: Path) -> None:

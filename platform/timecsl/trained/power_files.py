@@ -1,6 +1,6 @@
 """A table of watts as the bytes of the format that its name says."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from pyarrow import compute, csv
 from timecsl.errors import ConfigError
 from timecsl.storage.csv_text import as_text
 
+ROWS_AT_A_TIME = 2**17
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _PARQUET = (".parquet", ".pq")
 _TEXT = ("", ".csv", ".tsv", ".txt", ".dat", ".out")
@@ -22,7 +23,7 @@ def require_table_format(path: Path) -> None:
         raise ConfigError(f"{path}: a table's name must end in .csv, .tsv, .csv.gz or .parquet.")
 
 
-def table_bytes(power_w: pd.DataFrame | Mapping[str, pd.DataFrame], path: Path) -> bytes:
+def table_parts(power_w: pd.DataFrame | Mapping[str, pd.DataFrame], path: Path) -> Iterable[bytes]:
     """One home's watts, or those of several below each other, with a first column `home`."""
     homes = {None: power_w} if isinstance(power_w, pd.DataFrame) else power_w
     suffix, codec = _format(path)
@@ -35,24 +36,32 @@ def table_bytes(power_w: pd.DataFrame | Mapping[str, pd.DataFrame], path: Path) 
                 power_w if True in zones else {n: frame.tz_convert("UTC") for n, frame in power_w.items()}
             )
             power_w = pd.concat(in_utc, names=["home"])
-        return power_w.reset_index(allow_duplicates=True).to_parquet(index=False)
+        return [power_w.reset_index(allow_duplicates=True).to_parquet(index=False)]
     delimiter = "\t" if suffix == ".tsv" else ","
-    content = pa.BufferOutputStream()
+    parts = (
+        (home, frame.iloc[first : first + ROWS_AT_A_TIME])
+        for home, frame in homes.items()
+        for first in range(0, len(frame), ROWS_AT_A_TIME)
+    )
+    return (_text(part, home, delimiter, codec, with_header=k == 0) for k, (home, part) in enumerate(parts))
+
+
+def _text(
+    frame: pd.DataFrame, home: str | None, delimiter: str, codec: str | None, *, with_header: bool
+) -> bytes:
+    """Compressed parts that follow each other make one valid file."""
+    names = ["time", *map(as_text, frame.columns)]
+    columns = [_times_as_text(pd.DatetimeIndex(frame.index)), *(pa.array(frame[name]) for name in frame)]
+    if home is not None:
+        names, columns = ["home", *names], [pa.repeat(as_text(home), len(frame)), *columns]
+    quoting, content = "none" if home is None else "needed", pa.BufferOutputStream()
+    options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
     with pa.output_stream(content, compression=codec) as stream:
-        for k, (home, frame) in enumerate(homes.items()):
-            names = ["time", *map(as_text, frame.columns)]
-            columns = [_times_as_text(pd.DatetimeIndex(frame.index)), *(pa.array(frame[n]) for n in frame)]
-            if home is not None:
-                names, columns = ["home", *names], [pa.repeat(as_text(home), len(frame)), *columns]
-            if k == 0:
-                stream.write(
-                    pd.DataFrame(columns=names)
-                    .to_csv(index=False, sep=delimiter, lineterminator="\n")
-                    .encode()
-                )
-            quoting = "none" if home is None else "needed"
-            options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
-            csv.write_csv(pa.table(columns, names), stream, options)
+        if with_header:
+            stream.write(
+                pd.DataFrame(columns=names).to_csv(index=False, sep=delimiter, lineterminator="\n").encode()
+            )
+        csv.write_csv(pa.table(columns, names), stream, options)
     return content.getvalue().to_pybytes()
 
 

@@ -123,7 +123,12 @@ def _config(model: Model, days: float) -> RunConfig:
         thresholds_w=dict(zip(info.sources, info.thresholds_w, strict=True)),
         varied_homes=round(VARIED_SHARE * days / 2) if config.data.varied_homes else 0,
     )
-    train = {"steps": STEPS, "batch_size": BATCH_SIZE, "lr": RATE * config.train.lr, "workers": 1}
+    train: dict[str, object] = {
+        "steps": STEPS,
+        "batch_size": BATCH_SIZE,
+        "lr": RATE * config.train.lr,
+        "workers": 1,
+    }
     train |= {"validate_every": STEPS, "checkpoint_every": 2 * STEPS, "validation_rows": 2, "keep": "last"}
     return config.model_copy(
         update={

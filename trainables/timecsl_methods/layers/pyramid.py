@@ -1,8 +1,9 @@
 """An encoder that reads a window at several time scales, and the refiner that climbs back through them."""
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -51,8 +52,8 @@ class PyramidEncoder(nn.Module):
     def forward(self, x: Tensor) -> Reading:
         signals = to_phases(self.features.signals(pad_to_patches(x, self.coarse_patch)), self.patch)
         groups = [group.flatten(2).flatten(0, 1) for group in self.features(signals)]
-        first, *others = self.entries
-        tokens = first.bias
+        first, *others = cast(Iterable[nn.Linear], self.entries)
+        tokens: Tensor = first.bias
         for group, weight in zip(groups, first.weight.split([len(g) for g in groups], dim=1), strict=True):
             tokens = torch.addmm(tokens, group.T, weight.T)
         scales = [self.stages[0](tokens.unflatten(0, (-1, len(x))))]

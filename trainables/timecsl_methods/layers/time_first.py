@@ -30,7 +30,7 @@ class _ThreeTaps(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         (rows, weight, out), reach = ctx.saved_tensors, ctx.reach
         gradient = torch.ops.aten.threshold_backward(gradient, out, 0)
         early, late = gradient[:-reach], gradient[reach:]

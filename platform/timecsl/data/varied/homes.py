@@ -113,7 +113,7 @@ def _power_w(load: Load, days: int, rng: Generator) -> np.ndarray:
 
 def _wanted_starts(load: Load, days: int, rng: Generator) -> list[int]:
     if load.runs_a_day is None:
-        return [rng.integers(DAY_TICKS // 2, DAY_TICKS)] * (days * 24 * 6)
+        return [int(rng.integers(DAY_TICKS // 2, DAY_TICKS))] * (days * 24 * 6)
     count = rng.poisson(about(rng, load.runs_a_day, 0.45) * days)
     hours = 24 * rng.integers(days, size=count) + rng.choice(load.hours, count) + rng.normal(0, 0.9, count)
     return sorted((hours.clip(min=0) * DAY_TICKS / 24).astype(int))

@@ -56,6 +56,7 @@ class Sheet:
         eager = [k for k in self.value_columns if not (mains_only and self.words[k].appliance)]
         self._column = table.read([k for k in eager if not self._may_name_rows(k)], self._decimal)
         self.clock = read_clock(table, self._column, start, end, options)
+        pa.default_memory_pool().release_unused()  # times as text leave much behind
         self._numbers: dict[int, Numbers] = {}
         self._times: dict[Rows, np.ndarray] = {}
         self._series: dict[Rows, dict[int, Series]] = {}

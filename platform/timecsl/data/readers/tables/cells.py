@@ -84,8 +84,17 @@ def is_text(column: pa.ChunkedArray) -> bool:
 
 def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """Return each text of a column once, and which of them each row holds."""
-    encoded = column.cast(pa.large_string()).fill_null("").combine_chunks().dictionary_encode()
-    return encoded.dictionary, encoded.indices.to_numpy()
+    return merged([encoded(chunk) for chunk in column.chunks])
+
+
+def encoded(texts: pa.Array) -> pa.DictionaryArray:
+    return texts.cast(pa.large_string()).fill_null("").dictionary_encode()
+
+
+def merged(chunks: list[pa.DictionaryArray]) -> tuple[pa.Array, np.ndarray]:
+    """As `distinct`, for chunks that were `encoded` apart, which spares copies of the whole text."""
+    whole = pa.chunked_array(chunks, pa.dictionary(pa.int32(), pa.large_string())).combine_chunks()
+    return whole.dictionary, whole.indices.to_numpy()
 
 
 def proven_mark(texts: pa.Array) -> str | None:
@@ -103,7 +112,7 @@ def parse_numbers(column: pa.ChunkedArray, decimal: str | None, doubtful_marks: 
     """Convert a column to numbers. Without `decimal`, a mark among `doubtful_marks` must prove itself."""
     if pa.types.is_float32(column.type):
         return Numbers(column.to_numpy())
-    if not is_text(column) or decimal == "point":
+    if not is_text(column) or decimal == "point" or (decimal is None and "." not in doubtful_marks):
         with suppress(pa.ArrowInvalid):
             column[:100].cast(pa.float64(), safe=False)  # a cast that fails is slow
             return Numbers(to_floats(column, np.float64))

@@ -28,6 +28,9 @@ _ZONE_NAMES |= {"MST": -7, "MDT": -6, "AEST": 10, "AEDT": 11}
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{2}|\d{4})")
 
 
+Distinct = tuple[pa.Array, np.ndarray]
+
+
 @dataclass(frozen=True)
 class Times:
     us: np.ndarray  # (N,) int64, NO_TIME where the cell is empty
@@ -56,7 +59,8 @@ def in_zone(wall_us: np.ndarray, zone: str | None, place: Place) -> np.ndarray:
 
 
 def unix_microseconds(numbers: np.ndarray, ticks_per_second: int = 1) -> np.ndarray:
-    scaled = np.rint(numbers * (US_PER_S / ticks_per_second))
+    scaled = numbers * (US_PER_S / ticks_per_second)
+    np.rint(scaled, out=scaled)
     # Times that no calendar can show become 1970, which is dropped as a stray.
     scaled[abs(scaled) > 9e15] = 0
     return np.nan_to_num(scaled, copy=False, nan=NO_TIME).astype(np.int64)
@@ -82,6 +86,16 @@ def _from_numbers(numbers: np.ndarray, place: Place) -> Times:
     raise DataError(f"{place(known[0])}: {numbers[known[0]]:.15g} is not a time. Use dates or Unix time.")
 
 
+def _dates_and_clocks(column: pa.ChunkedArray) -> tuple[np.ndarray, Distinct, Distinct]:
+    """Which rows hold a time, and the distinct texts of its two parts."""
+    matched, dates, clocks = [np.empty(0, bool)], [], []
+    for parts in (pc.extract_regex(chunk, _PARTS) for chunk in column.chunks):
+        matched.append(parts.is_valid().to_numpy(zero_copy_only=False))
+        dates.append(cells.encoded(pc.struct_field(parts, "date")))
+        clocks.append(cells.encoded(pc.struct_field(parts, "clock")))
+    return np.concatenate(matched), cells.merged(dates), cells.merged(clocks)
+
+
 def _from_text(column: pa.ChunkedArray, day_first: bool | None, place: Place) -> Times:
     with suppress(pa.ArrowInvalid):
         # Tried on the head first, because a cast that fails is slow.
@@ -95,10 +109,8 @@ def _from_text(column: pa.ChunkedArray, day_first: bool | None, place: Place) ->
 
     # Dates and times of day both repeat, so each distinct one is parsed only once.
     blank = column.is_null().to_numpy()
-    parts = pc.extract_regex(column, _PARTS)
-    require(parts.is_valid().to_numpy())
-    dates, date_of_row = cells.distinct(pc.struct_field(parts, "date"))
-    clocks, clock_of_row = cells.distinct(pc.struct_field(parts, "clock"))
+    matched, (dates, date_of_row), (clocks, clock_of_row) = _dates_and_clocks(column)
+    require(matched)
     clock_s, offset_s = _parse_clocks(clocks)
     if np.ptp(np.nan_to_num(offset_s)) > 15 * 3600 or len(np.unique(offset_s)) > 5:
         offset_s[:] = np.nan  # 00:15-00:30 is an interval, and no offset
@@ -113,6 +125,8 @@ def _from_text(column: pa.ChunkedArray, day_first: bool | None, place: Place) ->
     if day_first is None and all(text.count(".") == 2 for text in texts if text):
         day_first = True  # the custom wherever dates have dots
     orders = {order: _parse_dates(texts, order) for order in (True, False) if day_first in (None, order)}
+    if len(orders) == 2 and np.array_equal(*orders.values()):
+        del orders[False]
     errors = {order: np.count_nonzero(days == NO_TIME) for order, days in orders.items()}
     orders = {order: days for order, days in orders.items() if errors[order] == min(errors.values())}
     require(next(iter(orders.values()))[date_of_row] != NO_TIME)
