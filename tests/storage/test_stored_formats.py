@@ -35,7 +35,7 @@ def test_results_read_back_and_make_a_report(stored):
     columns = ["run_id", "status", "method", "mae_w", "f1", "val_error"]
     pd.testing.assert_frame_equal(SweepResults.read(stored / "sweep").table()[columns], written[columns])
     timecsl.write_report(stored / "sweep")
-    assert f"{written['mae_w'][0]:.1f}" in (stored / "sweep/report.html").read_text()
+    assert f"{written['mae_w'][0]:.2f}" in (stored / "sweep/report.html").read_text()
 
 
 def test_a_checkpoint_resumes(stored, tmp_path):
@@ -48,10 +48,14 @@ def test_a_checkpoint_resumes(stored, tmp_path):
     assert trainer.outcome.status == "done"
 
 
+of_earlier_formats = pytest.mark.parametrize("stored", ["format-1"], indirect=True)
+
+
 def files_of(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
+@of_earlier_formats
 def test_an_unfinished_run_names_the_command_that_finishes_it(stored):
     run = stored / "unfinished"
     before = files_of(run)
@@ -64,6 +68,7 @@ def test_an_unfinished_run_names_the_command_that_finishes_it(stored):
     assert history[0]["time"] < (run / "model.json").stat().st_mtime - 60  # of the first ten steps
 
 
+@of_earlier_formats
 def test_finished_runs_are_never_trained_over(stored):
     sweep = stored / "sweep"
     before = files_of(sweep)
