@@ -19,7 +19,7 @@ STRIDE = 346  # as accurate as any shorter one. It is no multiple of a patch, so
 # Sockets of 120 V cannot feed the 2 to 3 kW heaters of these three.
 FAMILIARITY = Familiarity(
     appliances=("kettle", "dishwasher", "washer"),
-    least_share=0.03,
+    least_share=0.045,
     enough_w=30,
     least_days=5,
     earliest_offset_h=-2,

@@ -20,7 +20,9 @@ from timecsl.trained.model import Model
 DAY_ROWS = 1440
 SPANS_DAYS = (1, 7, 28)
 MOST_SPANS = 20  # of each length, from one home
-TAIL = 0.08  # the share of totals that may lie beyond each end of a range
+TAIL = 0.04  # the share of totals that may lie beyond each end of a range
+# So few homes cannot show that a total is nearer than this, and one missed run is no multiple of a year.
+LOW_TIMES, HIGH_TIMES = (0, 0.75), (1.2, 1.5)
 SIMULATED_HOMES, SIMULATED_SEED = 60, 1  # training uses seed 0
 SIMULATED_WEIGHT = 1 / 3  # a handful of real homes alone cannot place six numbers
 
@@ -82,8 +84,8 @@ def fit_range(appliance: str, real: list[Pair], simulated: list[Pair]) -> Energy
     predicted, true = np.array([span.kwh for span in spans]).T / days
     terms = np.column_stack([predicted, np.ones_like(days), days**-0.5])
     return EnergyRange(
-        low=_quantile(terms, true, np.array(weights), TAIL, [(0, 1), (None, 0), (None, 0)]),
-        high=_quantile(terms, true, np.array(weights), 1 - TAIL, [(1, None), (0, None), (0, None)]),
+        low=_quantile(terms, true, np.array(weights), TAIL, [LOW_TIMES, (None, 0), (None, 0)]),
+        high=_quantile(terms, true, np.array(weights), 1 - TAIL, [HIGH_TIMES, (0, None), (0, None)]),
     )
 
 

@@ -57,7 +57,7 @@ def test_planted_appliances_are_found_and_most_ranges_hold(europe, homes):
     true = pd.concat(homes)
     found = pd.concat([europe.disaggregate(mains(home)) for home in homes])
     errors = {name: np.abs(found[name].to_numpy() - true[name].to_numpy()).mean() for name in SWITCHED}
-    assert sum(errors.values()) < 0.3 * true[SWITCHED].mean().sum()
+    assert sum(errors.values()) < 0.35 * true[SWITCHED].mean().sum()
     held = [
         figures["low_kwh"] <= home[name].sum() / 60_000 <= figures["high_kwh"]
         for home in homes

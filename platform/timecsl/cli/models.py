@@ -33,7 +33,7 @@ def disaggregate(
     standing_charge: Annotated[float, Option(help="The price of a day.")] = 0.0,
     currency: Annotated[str, Option(help="A sign or a code to print with costs.")] = "",
     adapt: Annotated[
-        bool, Option("--adapt", help="First tune the model on this home's mains, for about two minutes.")
+        bool, Option("--adapt", help="First tune the model on this home's mains, for a minute or two.")
     ] = False,
     save_adapted: Annotated[
         Path | None, Option(help="Adapt, and save the model in this new folder, to give as RUN next time.")

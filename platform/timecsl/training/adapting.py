@@ -12,7 +12,6 @@ from timecsl.data.dataset import Dataset
 from timecsl.data.power.households import Households
 from timecsl.data.power.splits import SPLITS, Piece
 from timecsl.data.recording import Recording
-from timecsl.data.varied.pieces import varied_pieces
 from timecsl.errors import ConfigError, DataError, IncompleteError, StoreError
 from timecsl.run import Materials, Run
 from timecsl.storage.folder import Folder
@@ -27,12 +26,11 @@ log = logging.getLogger(__name__)
 LEAST_DAYS, MOST_DAYS = 14, 365
 STEPS, BATCH_SIZE = 1000, 24
 RATE = 0.1  # of the model's own
-VARIED_SHARE = 1.0
 QUIET_W = 15
-PAUSE_STEPS = 10
+PAUSE_STEPS = 10  # a longer silence ends a run
 LEAST_PEAK, HIGHEST_PEAK = 0.5, 1.05  # of the usual one
-REMIX = 0.9
-OVERLAP = 8
+REMIX = 0.9  # on real windows it would only learn to repeat itself
+OVERLAP = 8  # the labels are worth more blending than a plain split
 
 
 def require_adaptable(model: Model, out: Folder | None) -> None:
@@ -45,10 +43,10 @@ def require_adaptable(model: Model, out: Folder | None) -> None:
 def adapted(model: Model, recording: Recording, out: Folder | None = None) -> Model:
     """A copy of the model for this home. Its ranges stay the original's."""
     home, names = _labelled(model, recording), model.info.sources
-    config = _config(model, days=len(home.steps) * home.period_s / 86400)
+    config = _config(model)
     # The labels are the model's own, so no rows could validate or test it.
     pieces = [Piece(split, home, np.arange(len(home.steps))) for split in SPLITS]
-    data = Households.from_pieces(pieces + varied_pieces(config.data, names), names, config.data)
+    data = Households.from_pieces(pieces, names, config.data)
     log.info("Adapting to %s, which takes a minute or two.", recording.house)
     tuned = replace(
         _trained(model, config, adapt_to(model, data)), calibration=model.calibration, marks=model.marks
@@ -113,7 +111,7 @@ def _cleaned(curve_w: np.ndarray) -> np.ndarray:
     return np.minimum(curve_w, HIGHEST_PEAK * usual_w)
 
 
-def _config(model: Model, days: float) -> RunConfig:
+def _config(model: Model) -> RunConfig:
     config, info = model.config, model.info
     data = DataConfig(
         name="files",
@@ -121,7 +119,6 @@ def _config(model: Model, days: float) -> RunConfig:
         window=info.shape[-1],
         period_s=info.period_s,
         thresholds_w=dict(zip(info.sources, info.thresholds_w, strict=True)),
-        varied_homes=round(VARIED_SHARE * days / 2) if config.data.varied_homes else 0,
     )
     train: dict[str, object] = {
         "steps": STEPS,
