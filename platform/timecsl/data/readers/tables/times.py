@@ -125,7 +125,7 @@ def _from_text(column: pa.ChunkedArray, day_first: bool | None, place: Place) ->
     if day_first is None and all(text.count(".") == 2 for text in texts if text):
         day_first = True  # the custom wherever dates have dots
     orders = {order: _parse_dates(texts, order) for order in (True, False) if day_first in (None, order)}
-    if len(orders) == 2 and np.array_equal(*orders.values()):
+    if len(orders) == 2 and np.array_equal(orders[True], orders[False]):
         del orders[False]
     errors = {order: np.count_nonzero(days == NO_TIME) for order, days in orders.items()}
     orders = {order: days for order, days in orders.items() if errors[order] == min(errors.values())}
