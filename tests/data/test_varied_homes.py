@@ -24,6 +24,7 @@ from timecsl.errors import ConfigError
         (rivals.hob, (0.3, 0.9), (1.5, 3.0)),
         (rivals.dryer, (1.3, 2.8), (1.7, 2.5)),
         (rivals.water_heater, (2, 4), (2.3, 3.1)),
+        (rivals.plain_heater, (0.3, 0.6), (1.5, 2.4)),
         (rivals.shower, (0.4, 1.1), (7, 10)),
         (rivals.heat_pump, (2, 6), (1, 3)),
         (rivals.car_charger, (7, 16), (3, 8)),
@@ -43,6 +44,14 @@ def test_homes_repeat_keep_their_energy_at_any_period_and_may_lack_an_appliance(
         assert home.aggregate_w.mean() == pytest.approx(other.aggregate_w.mean(), rel=1e-4)
         assert (home.aggregate_w >= sum(home.appliances_w.values()) - 0.01).all()
     assert 0 < sum(not home.appliances_w["dishwasher"].any() for home in minutes) < 12
+
+
+def test_a_kettle_and_a_microwave_run_together_far_more_often_than_by_chance():
+    homes = varied_homes(150)
+    kettle, microwave = (
+        np.concatenate([home.appliances_w[name] > 500 for home in homes]) for name in ("kettle", "microwave")
+    )
+    assert kettle[microwave].mean() > 4 * kettle.mean()
 
 
 def dataset(**keys):

@@ -47,6 +47,9 @@ class SamplingConfig(Settings):
     distractors: float = Field(
         0.0, ge=0, le=1, description="Chance that a remixed rest gains a random on-off load."
     )
+    apparent: float = Field(
+        0.0, ge=0, le=1, description="Share of remixed windows that are read as apparent power."
+    )
     library: float = Field(
         0.5, ge=0, le=1, description="Share of the remixed activations that come from `data.signatures`."
     )

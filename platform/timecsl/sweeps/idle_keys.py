@@ -106,6 +106,8 @@ def _sampling_keys(config: RunConfig, info: DataInfo, needs: Needs) -> dict[str,
     remixing = SamplingConfig.model_fields.keys() - {"share"}
     if needs.partner != "shared":
         idle |= _each("sampling", ["share"], f"{method} draws no pairs that share sources", *_METHOD)
+    else:
+        idle |= _each("sampling", ["apparent"], "a pair's windows are exact sums of their sources", *_METHOD)
     if needs.partner != "view":
         idle["views"] = Idle(f"{method} does not contrast two views", _METHOD)
     if info.kind != "power":

@@ -203,3 +203,18 @@ def test_the_pairing_check_names_the_appliance_that_breaks_it():
     assert "oven is never on" in never
     (tied,) = problems(dryer=1000 * (abs(minute % 600 - 50) < 10))
     assert "dryer on while washer is off" in tied
+
+
+def test_a_clamp_overstates_motors_far_more_than_heaters_and_leaves_the_curves_in_watts():
+    power_w = np.tile(np.repeat([0.0, 200.0, 2200.0], 8), 100)
+    data = households([recording({"washer": power_w}, 100)], ["washer"])
+    batch = draw(data, 2000, run={"sampling": PLAIN | {"apparent": 0.5}}, curves=True)
+    washer_w, read_w = (1000 * batch.curves[:, 0]).round(), 1000 * batch.x[:, 0]
+    assert set(washer_w.unique().tolist()) == {0, 200, 2200}
+    off, motor, heater = ((read_w * (washer_w == level)).amax(1) for level in (0, 200, 2200))
+    clamped = motor > 300.1
+    assert clamped.float().mean() == pytest.approx(0.5, abs=0.04)
+    torch.testing.assert_close(off, torch.full_like(off, 100))
+    reactive_share = (motor[clamped] ** 2 - 300**2).sqrt() / 200
+    assert 0.099 < reactive_share.min() < 0.11 and 3.8 < reactive_share.max() < 4.001
+    torch.testing.assert_close(heater[clamped], (2300**2 + (250 * reactive_share) ** 2).sqrt())

@@ -24,6 +24,7 @@ REAL_CANDIDATES = 8  # for each real window that is picked under σ
 SPEED_KNOTS = 8  # a stretched window changes speed this often, so a cycle's phases vary apart
 SPLICES = 2
 HIGH_LOAD_KW = 1.0
+MOTOR_KW = 0.25  # what a source draws beyond this is taken to be a heater's
 
 
 class Windows(NamedTuple):
@@ -118,7 +119,8 @@ class Remixer:
             curves = torch.where(remixed, drawn, curves)
             # A background is taken to hold none of the appliances.
             known = torch.where(remixed[:, 0], self.known[first_rows[:, -1]] | borrowed[:, -1:], known)
-            unexplained = unexplained * ~remixed
+            excess = self._apparent_excess(drawn, draws) if self.config.apparent else 0.0
+            unexplained = torch.where(remixed, excess, unexplained)
         if augment.RESHAPING.intersection(self.names):
             return augment.reshape(curves, self.names, draws), known, torch.zeros_like(unexplained)
         return curves, known, unexplained
@@ -194,6 +196,15 @@ class Remixer:
         cycles = (elapsed / period).floor()
         time_on = cycles * on_steps + (elapsed - cycles * period).minimum(on_steps)
         return time_on.diff().clamp(0, 1) * power_kw * draws.chance(self.config.distractors, rows, 1)
+
+    def _apparent_excess(self, curves: Tensor, draws: Draws) -> Tensor:
+        """What a current clamp reads beyond the curves' sum, as it counts the motors' reactive power too."""
+        motors = curves[:, : self.known.shape[1]].clamp(0, MOTOR_KW)
+        reactive = (motors * draws.log_uniform(*motors.shape[:2], 1, low=0.1, high=4.0)).sum(1, keepdim=True)
+        active = curves.sum(1, keepdim=True)
+        return (torch.hypot(active, reactive) - active) * draws.chance(
+            self.config.apparent, len(curves), 1, 1
+        )
 
     def _tie(self, curves: Tensor, draws: Draws, kept: Tensor | None = None) -> Tensor:
         """Redraw the coupled sources under σ, last of all, so that nothing after can undo it."""

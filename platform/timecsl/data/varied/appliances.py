@@ -44,7 +44,7 @@ def _dishwasher_programme(rng: Generator) -> list[tuple[str, float]]:
     stages += [("pump", log_uniform(rng, 0.5, 8)), ("heat", rng.uniform(7, 22))]
     for _ in range(rng.choice(4, p=[0.6, 0.24, 0.1, 0.06])):
         stages += [("pump", log_uniform(rng, 1.5, 18)), ("heat", log_uniform(rng, 1, 9))]
-    stages += [("pump", log_uniform(rng, 5, 75)), ("drain", 1), ("fill", 1.2)]
+    stages += [("pump", log_uniform(rng, 6, 100)), ("drain", 1), ("fill", 1.2)]
     for _ in range(rng.choice(3, p=[0.15, 0.65, 0.2])):
         warmed = [("heat", rng.uniform(2, 8))] if rng.random() < 0.15 else []
         stages += [*warmed, ("pump", rng.uniform(3, 12)), ("drain", 1), ("fill", 1.2)]
@@ -58,7 +58,7 @@ def _dishwasher_programme(rng: Generator) -> list[tuple[str, float]]:
 
 
 def dishwasher(rng: Generator) -> Runs:
-    pump_w = log_uniform(rng, 35, 140)
+    pump_w = log_uniform(rng, 25, 140)
     heater_w = rng.normal(2020, 170) if rng.random() < 0.85 else rng.uniform(1200, 2900)
     levels_w = {"fill": rng.uniform(2, 12), "drain": rng.uniform(15, 45), "dry": log_uniform(rng, 1, 15)}
     # Some machines feed their two spray arms in turn.

@@ -8,9 +8,9 @@ from timecsl.data.varied.shapes import Runs, about, log_uniform, overlaid, ramp,
 
 def oven(rng: Generator) -> Runs:
     watts, fan_w = np.clip(about(rng, 2200, 0.17), 1100, 3600), rng.uniform(0, 80)
-    is_sluggish = rng.random() < 0.4  # its few long bursts resemble a dishwasher's
+    is_sluggish = rng.random() < 0.5  # its few long bursts resemble a dishwasher's
     on = rng.uniform(2.2, 7) if is_sluggish else log_uniform(rng, 0.35, 2.5)
-    preheat = log_uniform(rng, 9, 26) if is_sluggish else log_uniform(rng, 5, 16)
+    preheat = log_uniform(rng, 10, 30) if is_sluggish else log_uniform(rng, 5, 16)
     holding = rng.uniform(0.5, 0.8) if rng.random() < 0.2 else 1.0  # a second element only preheats
     grill_w = rng.uniform(1200, 2900)
     while True:
@@ -18,10 +18,10 @@ def oven(rng: Generator) -> Runs:
             cycling = grill_w * switched(rng, log_uniform(rng, 1, 20), 2 * on, 0.7 * on)
             yield np.concatenate([steady(rng.uniform(4, 16), grill_w), cycling]) + fan_w
             continue
-        off = on * (log_uniform(rng, 0.6, 1.8) if is_sluggish else log_uniform(rng, 0.8, 3.5))
+        off = on * (log_uniform(rng, 0.35, 1.8) if is_sluggish else log_uniform(rng, 0.8, 3.5))
         phases = [ramp(about(rng, preheat, 0.25), 1.02 * watts, watts)]
-        for _ in range(rng.choice([1, 1, 2, 3])):  # an opened door is followed by a longer burst
-            phases.append(holding * watts * switched(rng, log_uniform(rng, 7, 55), on, off, 0.2))
+        for _ in range(rng.choice([1, 1, 1, 2, 3])):  # an opened door is followed by a longer burst
+            phases.append(holding * watts * switched(rng, log_uniform(rng, 5, 55), on, off, 0.2))
             phases.append(steady(on * rng.uniform(1, 2.5), holding * watts))
         yield np.concatenate([*phases[:-1], steady(log_uniform(rng, 0.5, 20), 0)]) + fan_w
 
@@ -44,7 +44,7 @@ def hob(rng: Generator) -> Runs:
 
 def dryer(rng: Generator) -> Runs:
     has_heat_pump = rng.random() < 0.3
-    watts, motor_w = rng.uniform(1500, 2700), rng.uniform(80, 280)
+    watts, motor_w = rng.uniform(1100, 2700), rng.uniform(80, 280)
     on, low = log_uniform(rng, 0.8, 10), rng.uniform(0.4, 0.6) * (rng.random() < 0.35)
     reversing = log_uniform(rng, 1.5, 8) if rng.random() < 0.5 else 1000
     while True:
@@ -101,6 +101,14 @@ def room_heater(rng: Generator) -> Runs:
     while True:
         held = switched(rng, log_uniform(rng, 3, 260), on, on * log_uniform(rng, 0.4, 3), 0.1)
         yield watts * np.concatenate([steady(log_uniform(rng, 6, 90), 1), held])
+
+
+def plain_heater(rng: Generator) -> Runs:
+    """A grill, a fan heater or a small tank: one block, like a cycle's heating without the cycle."""
+    watts, usual = rng.uniform(700, 3100), log_uniform(rng, 8, 25)
+    while True:
+        run = steady(np.clip(about(rng, usual, 0.45), 6, 60), watts)
+        yield run * wander(rng, len(run), 0.01, 3)
 
 
 def toaster(rng: Generator) -> Runs:
