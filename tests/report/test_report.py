@@ -18,10 +18,10 @@ from latex_support import compile_latex, compile_paper, needs_latex
 from planted_sweep import column, grid, random_scores, table_of, write_sweep
 from timecsl.errors import ConfigError, StoreError
 from timecsl.metrics import Scores
-from timecsl.report import model_views, score_charts
 from timecsl.report.differences import contrasts, paired_difference
-from timecsl.report.gallery import chosen_settings
-from timecsl.report.latex import to_latex
+from timecsl.report.figures import model_views, score_charts
+from timecsl.report.figures.gallery import chosen_settings
+from timecsl.report.formats.latex import to_latex
 from timecsl.report.study import Study, settings_of
 from timecsl.report.summary import sweep_summary
 from timecsl.report.writing import save_report, tables_document

@@ -9,7 +9,8 @@ from planted_sweep import grid, random_scores, write_sweep
 from support import ROOT
 from timecsl.errors import StoreError
 from timecsl.metrics import Scores
-from timecsl.report import model_views, writing
+from timecsl.report import writing
+from timecsl.report.figures import model_views
 from timecsl.report.own_files import OwnFiles
 from timecsl.report.results import SweepResults
 from timecsl.report.study import Study

@@ -131,7 +131,7 @@ def energy_use(
     keep_power = out is not None or plot is not None
     model = _model(run, method)
     if adapt or save_adapted is not None:
-        model.stride(overlap)
+        model.require_can_split(overlap)
         model = _adapted(model, meters, save_adapted, read_options)
     homes = split_homes(model, meters, read_options, prices, overlap, keep_power=keep_power)
     summary = summary_of(homes)

@@ -69,7 +69,7 @@ class Rescorer:
             if missing := [name for name, found in metered if not found]:
                 self._warn(f"Left out of the means, as this data does not meter them: {', '.join(missing)}.")
         if self.evaluate.split == "test":
-            require_unseen_test_rows(run, data, config)
+            require_unseen_test_rows(model, run, data, config)
         scored_as = model.config.model_copy(update={"data": config})
         return Subject(model, adapt_to(model, data), scored_as, is_other_data)
 

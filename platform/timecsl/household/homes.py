@@ -7,7 +7,6 @@ from typing import Any
 
 import joblib
 import pandas as pd
-import pyarrow as pa
 import torch
 
 from timecsl.data.read_options import ReadOptions
@@ -41,14 +40,13 @@ def split_homes(
     *,
     keep_power: bool,
 ) -> list[Home]:
-    model.stride(overlap)  # refuses before anything is read
+    model.require_can_split(overlap)  # before anything is read
     options = options_for_model(model.info, read_options).model_copy(update={"appliance_map": {}})
 
     def split_last(houses: list[House]) -> Home:
         name = houses[-1].name
         try:
             recording = _read(houses.pop(), options, tariff)
-            pa.default_memory_pool().release_unused()
             power_w = model.split(recording, overlap)
         except TimeCSLError as error:
             return Home(name, error=error)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from timecsl.errors import DataError
-from timecsl.metrics.boosting import Fitted, Trees
 from timecsl.metrics.checks import checked
 from timecsl.metrics.information import entropy
 from timecsl.metrics.linear import halves, r_squared
 from timecsl.metrics.sources import Sources
+from timecsl.metrics.trees.boosting import Fitted, Trees
 
 
 class SlotDCI(NamedTuple):

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from timecsl.errors import DataError
-from timecsl.metrics.boosting import Backend, Trees
 from timecsl.metrics.catalog import expand
 from timecsl.metrics.checks import check_rows, check_shape, checked, names_for
 from timecsl.metrics.dci import dimension_dci, factor_explicitness
@@ -14,6 +13,7 @@ from timecsl.metrics.information import entropy, equal_width_bins, mutual_inform
 from timecsl.metrics.linear import best_assignment, cca, correlations, halves, varies_in_both_halves, whiten
 from timecsl.metrics.ordering import RESORTED, unsorted_order
 from timecsl.metrics.result import Scores, UndefinedError
+from timecsl.metrics.trees.boosting import Backend, Trees
 
 MIG_BINS = 20
 MAX_CLASSES = 100  # DCI grows a hundred trees for each

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from timecsl.errors import DataError
-from timecsl.metrics.boosting import Backend
 from timecsl.metrics.checks import check_shape, checked
 from timecsl.metrics.composition import contrast_scores, slot_norms, slot_of_each_dimension
 from timecsl.metrics.dci import dci_from_importance
@@ -23,6 +22,7 @@ from timecsl.metrics.predictions import score_predictions
 from timecsl.metrics.result import Scores
 from timecsl.metrics.slots import slot_scores
 from timecsl.metrics.sources import Sources
+from timecsl.metrics.trees.boosting import Backend
 from timecsl.metrics.variants import mig_carbonneau, r2_by_slot, slot_identifiability, weighted_contrast
 
 Arrays = Mapping[str, np.ndarray]

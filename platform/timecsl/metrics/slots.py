@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from timecsl.errors import DataError
-from timecsl.metrics.boosting import Backend, Trees
 from timecsl.metrics.catalog import BY_LAYOUT, REGROUPED, expand
 from timecsl.metrics.checks import check_rows, check_shape, checked
 from timecsl.metrics.dci import regress_sources, slot_dci
@@ -17,6 +16,7 @@ from timecsl.metrics.ordering import RESORTED, unsorted_order
 from timecsl.metrics.probe import probe
 from timecsl.metrics.result import Scores, UndefinedError
 from timecsl.metrics.sources import Sources
+from timecsl.metrics.trees.boosting import Backend, Trees
 
 TDS = ("slot_tds", "tds_leak")
 DCI = ("slot_dci", "slot_dci_d", "slot_dci_c", "slot_dci_i", "explicitness")

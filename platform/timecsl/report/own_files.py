@@ -4,7 +4,7 @@ import hashlib
 from base64 import b64encode
 
 from timecsl.errors import DamagedError, StoreError
-from timecsl.report.paper import FIRST_LINE
+from timecsl.report.formats.paper import FIRST_LINE
 from timecsl.storage.folder import Folder
 
 LIST = "report/timecsl-files.json"

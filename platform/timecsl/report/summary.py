@@ -5,11 +5,11 @@ import textwrap
 from timecsl.display.text_table import aligned
 from timecsl.errors import printable
 from timecsl.metrics.catalog import REGROUPED
-from timecsl.report import terms
-from timecsl.report.account import damage_warnings, run_problems
 from timecsl.report.results import SweepResults
 from timecsl.report.setting import labels
 from timecsl.report.study import Study
+from timecsl.report.tables import terms
+from timecsl.report.tables.account import damage_warnings, run_problems
 from timecsl.report.wording import BIN_MEANS, ONE_SCALE, mean_and_sd, number
 
 MAX_LISTED = 40

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from timecsl.report import account, score_tables, terms
 from timecsl.report.choices import Choices
-from timecsl.report.difference_table import difference_table
 from timecsl.report.document import Document
-from timecsl.report.gallery import chosen_settings, draw_pictures
+from timecsl.report.figures.gallery import chosen_settings, draw_pictures
+from timecsl.report.formats.html import to_html
+from timecsl.report.formats.latex import to_latex
+from timecsl.report.formats.markdown import to_markdown
+from timecsl.report.formats.paper import to_floats
 from timecsl.report.gathering import SWEEP, sweep_names
-from timecsl.report.html import to_html
-from timecsl.report.latex import to_latex
-from timecsl.report.markdown import to_markdown
 from timecsl.report.own_files import PAGE, OwnFiles
-from timecsl.report.paper import to_floats
 from timecsl.report.results import SweepResults
 from timecsl.report.study import Study
+from timecsl.report.tables import account, score_tables, terms
+from timecsl.report.tables.difference_table import difference_table
 from timecsl.storage.csv_text import to_csv
 from timecsl.storage.folder import Folder
 

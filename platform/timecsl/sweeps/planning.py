@@ -194,7 +194,7 @@ class Planner:
             self.materials[key] = Materials(data, marks=seen.tensors())
         else:
             adapted = adapt_to(initial, data)
-            earlier = require_unseen_test_rows(run_folder(init), data, config.data)
+            earlier = require_unseen_test_rows(initial, run_folder(init), data, config.data)
             marks = (seen | earlier if earlier else seen).tensors()
             self.materials[key] = Materials(adapted, initial.method.state_dict(), marks=marks)
         for note in data.notes:

@@ -163,9 +163,8 @@ class Model:
         """
         from timecsl.data.readers import read_meter  # the readers load slowly
 
-        self.stride(overlap)  # before the slow reading
+        self.require_can_split(overlap)  # before the slow reading
         recording = read_meter(meter, options_for_model(self.info, read_options))
-        pa.default_memory_pool().release_unused()
         power_w = self.split(recording, overlap)
         for remark in remarks(self.info, recording, power_w.attrs["cannot_tell"]):
             log.warning("%s", remark)
@@ -173,6 +172,7 @@ class Model:
 
     def split(self, recording: Recording, overlap: int | None = None) -> "pd.DataFrame":
         """As `disaggregate`, for a meter that `read_meter` has read at the model's period."""
+        pa.default_memory_pool().release_unused()  # Arrow keeps what the parsed file took
         rows = splittable_rows(recording)
         mains_w, objection = recording.aggregate_w[rows], None
         curves_kw = self.separate_series(mains_w / 1000, recording.steps[rows], overlap)
@@ -184,16 +184,18 @@ class Model:
         power_w.attrs["cannot_tell"] = objection
         return power_w
 
-    def stride(self, overlap: int | None) -> int:
-        """The steps between windows. Refuses a model that cannot split a meter, or a bad `overlap`."""
+    def require_can_split(self, overlap: int | None) -> None:
         if not self.separates:
             raise ConfigError(f"This {self.config.method_name} run was not trained to separate power.")
+        if overlap is not None and not 1 <= overlap <= MAX_OVERLAP:
+            raise ConfigError(f"overlap should be from 1 to {MAX_OVERLAP}, not {overlap}.")
+
+    def stride(self, overlap: int | None) -> int:
+        """The steps between windows."""
+        self.require_can_split(overlap)
         if overlap is None and self.calibration.stride:
             return min(self.calibration.stride, self.info.shape[-1])
-        overlap = USUAL_OVERLAP if overlap is None else overlap
-        if not 1 <= overlap <= MAX_OVERLAP:
-            raise ConfigError(f"overlap should be from 1 to {MAX_OVERLAP}, not {overlap}.")
-        return max(1, self.info.shape[-1] // overlap)
+        return max(1, self.info.shape[-1] // (overlap or USUAL_OVERLAP))
 
     @torch.no_grad()
     def separate_series(

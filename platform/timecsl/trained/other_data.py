@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import safetensors.torch
-
 from timecsl.data.catalog import Catalog
 from timecsl.data.config import DataConfig
 from timecsl.data.dataset import Dataset
@@ -31,30 +29,35 @@ def adapt_to(model: Model, data: Any) -> Dataset:
 
 def model_data_keys(record: dict[str, Any]) -> Keys:
     """The data keys that a trained model fixes, whatever data it meets next."""
-    info = record["data"]
-    if info["kind"] != "power":
-        return {f"data.{key}": value for key, value in record["config"]["data"].items() if key != "path"}
+    if record["data"]["kind"] == "power":
+        settings = power_settings(record["data"])
+    else:
+        settings = {key: value for key, value in record["config"]["data"].items() if key != "path"}
+    return {f"data.{key}": value for key, value in settings.items()}
+
+
+def power_settings(info: dict[str, Any]) -> dict[str, Any]:
+    """The `data` settings that give a model's windows, from its `DataInfo` as it is stored."""
     return {
-        "data.appliances": info["sources"],
-        "data.window": info["shape"][-1],
-        "data.period_s": info["period_s"],
-        "data.thresholds_w": dict(zip(info["sources"], info["thresholds_w"], strict=True)),
+        "appliances": info["sources"],
+        "window": info["shape"][-1],
+        "period_s": info["period_s"],
+        "thresholds_w": dict(zip(info["sources"], info["thresholds_w"], strict=True)),
     }
 
 
-def require_unseen_test_rows(run: Folder, data: Dataset, config: DataConfig) -> SeenRows | None:
+def require_unseen_test_rows(model: Model, run: Folder, data: Dataset, config: DataConfig) -> SeenRows | None:
     """Refuse data whose test split holds rows that this run, or one that it was tuned from, has seen.
 
     Args:
-        run: A finished run.
+        model, run: A finished run's model, and its folder.
         data: The data set that `config` describes.
         config: Its keys.
 
     Returns:
         The marks of those rows, or None for a run that stored none and whose data is gone.
     """
-    seen = SeenRows.from_tensors(safetensors.torch.load(run.read("model.safetensors")))
-    seen = seen or _rebuilt_rows(run, config.path, ancestors=())
+    seen = SeenRows.from_tensors(model.marks) or _rebuilt_rows(run, config.path, ancestors=())
     if seen is not None and data.fingerprint != _own_fingerprint(run) and seen.occur_in(data, "test"):
         raise DataError(
             f"The test split of {config.path or config.name} holds rows that the model in {run} was "

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from timecsl.run import Materials, Run
 from timecsl.storage.folder import Folder
 from timecsl.trained.disaggregation import splittable_rows
 from timecsl.trained.model import Model
-from timecsl.trained.other_data import adapt_to
+from timecsl.trained.other_data import adapt_to, power_settings
 from timecsl.trained.saved import load_model, save_model
 from timecsl.training.loop import Trainer
 
@@ -112,14 +112,8 @@ def _cleaned(curve_w: np.ndarray) -> np.ndarray:
 
 
 def _config(model: Model) -> RunConfig:
-    config, info = model.config, model.info
-    data = DataConfig(
-        name="files",
-        appliances=info.sources,
-        window=info.shape[-1],
-        period_s=info.period_s,
-        thresholds_w=dict(zip(info.sources, info.thresholds_w, strict=True)),
-    )
+    config = model.config
+    data = DataConfig(name="files", **power_settings(asdict(model.info)))
     train: dict[str, object] = {
         "steps": STEPS,
         "batch_size": BATCH_SIZE,

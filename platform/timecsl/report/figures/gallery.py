@@ -9,10 +9,10 @@ import matplotlib.style
 
 from timecsl.display.figures import image_bytes
 from timecsl.labels import keys_text
-from timecsl.report import model_views, score_charts, slot_views
 from timecsl.report.choices import selected
 from timecsl.report.document import Picture
-from timecsl.report.drawing import STYLE, Drawing
+from timecsl.report.figures import model_views, score_charts, slot_views
+from timecsl.report.figures.drawing import STYLE, Drawing
 from timecsl.report.setting import Setting
 from timecsl.report.study import Study, settings_of
 

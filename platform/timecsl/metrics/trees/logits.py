@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timecsl.metrics.exact_trees import LEAVES
+from timecsl.metrics.trees.exact_trees import LEAVES
 
 
 class Logits:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from timecsl.report.drawing import Drawing, add_legend, colour, grid, wrapped
-from timecsl.report.model_views import Shown, drawn_for, first_with, minutes_of
+from timecsl.report.figures.drawing import Drawing, add_legend, colour, grid, wrapped
+from timecsl.report.figures.model_views import Shown, drawn_for, first_with, minutes_of
 from timecsl.report.setting import Setting
 
 MAX_APPLIANCES = 6

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from timecsl.labels import keys_text
 from timecsl.metrics.linear import principal_axes, standardised
 from timecsl.metrics.result import Scores
-from timecsl.report.drawing import WIDTH_IN, Drawing, add_legend, colour, grid, wrapped
+from timecsl.report.figures.drawing import WIDTH_IN, Drawing, add_legend, colour, grid, wrapped
 from timecsl.report.setting import Setting, StoredRun, grouped, labels
 
 MAX_SEARCHED = 40  # settings whose arrays are read in the hope of finding one to draw

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from timecsl.labels import SIGMA, value_text
-from timecsl.report.drawing import Drawing, add_legend, colour, grid, wrapped
+from timecsl.report.figures.drawing import Drawing, add_legend, colour, grid, wrapped
 from timecsl.report.setting import Setting, labels, sigma_series, varying_keys
 from timecsl.report.study import Study
 

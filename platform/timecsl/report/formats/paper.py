@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from timecsl.report.document import Cell, Group, Table
-from timecsl.report.latex import cell_text, escape, split_columns
+from timecsl.report.formats.latex import cell_text, escape, split_columns
 
 FIRST_LINE = "% Written by timecsl. It needs \\usepackage{booktabs,graphicx}."
 COLUMN_CHARACTERS = 78  # a column of 8.5 cm holds about 62 at \footnotesize, so this shrinks by a fifth

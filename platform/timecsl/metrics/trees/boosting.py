@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from timecsl.errors import ConfigError, suggestion
-from timecsl.metrics.exact_trees import LEAVES, ExactTrees
 from timecsl.metrics.linear import halves, is_live
-from timecsl.metrics.logits import Logits
+from timecsl.metrics.trees.exact_trees import LEAVES, ExactTrees
+from timecsl.metrics.trees.logits import Logits
 
 Backend = Literal["auto", "exact", "lightgbm", "sklearn"]
 

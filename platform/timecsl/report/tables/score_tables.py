@@ -11,7 +11,7 @@ from timecsl.report.document import Cell, Group, Mark, Table
 from timecsl.report.results import MAX_COMPARED_SEEDS
 from timecsl.report.setting import TRAINING_FACTS, Setting, sigma_series
 from timecsl.report.study import Condition, Study, settings_of
-from timecsl.report.terms import inequalities
+from timecsl.report.tables.terms import inequalities
 from timecsl.report.wording import BIN_MEANS, ONE_SCALE, OVER_FOLDS, mean_and_sd, number
 
 MARKS = "The best of each block is bold and the second best is underlined."
