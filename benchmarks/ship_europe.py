@@ -25,6 +25,11 @@ FAMILIARITY = Familiarity(
     earliest_offset_h=-2,
     homes="European homes",
 )
+CAVEATS = (
+    "It is made for European homes, and is wrong elsewhere.",
+    "The microwave's figure is the least sure. An electric oven or a dryer may be counted as a dishwasher "
+    "or a washer, and the fridge includes freezers.",
+)
 
 
 def main(run: str, *paths: str) -> None:
@@ -37,7 +42,7 @@ def main(run: str, *paths: str) -> None:
     shipped = replace(
         model,
         config=model.config.model_copy(update={"data": data.model_copy(update=names)}),
-        calibration=Calibration(ranges=ranges, stride=STRIDE, familiarity=FAMILIARITY),
+        calibration=Calibration(ranges=ranges, stride=STRIDE, familiarity=FAMILIARITY, caveats=CAVEATS),
     )
     save_model(shipped, Folder.at(SHIPPED / "europe"))
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# A sweep on a Slurm allocation. With `timecsl` on the PATH, give it what `timecsl sweep` takes:
+# A sweep on a Slurm allocation. With timecsl's environment active, give it what `timecsl sweep` takes:
 #
-#   sbatch --nodes=2 --gpus-per-node=4 cluster/slurm.sbatch quickstart seeds=20 --out runs/first
+#   sbatch --nodes=2 --gpus-per-node=4 cluster/slurm.sbatch decoders size=full --out runs/first
 #
 # Shortly before the time limit, the job stops the sweep and queues itself again. See docs/cluster.md.
 #SBATCH --job-name=timecsl
@@ -85,6 +85,8 @@ if $out_of_time; then
   if [ "$status" -ne 0 ] && [ "${SLURM_RESTART_COUNT:-0}" -lt "$MOST_RESTARTS" ]; then
     echo "The time limit is near. This job is queued again, and will resume." >&2
     scontrol requeue "$SLURM_JOB_ID"
+  elif [ "$status" -ne 0 ]; then
+    echo "error: out of time after $MOST_RESTARTS restarts. Submit the same command again to resume." >&2
   fi
 fi
 exit "$status"

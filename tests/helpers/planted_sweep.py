@@ -107,7 +107,10 @@ def write_sweep(location, runs, result=random_scores, steps=3000, record=lambda 
 def _write_run(folder, columns, found, steps, more):
     data = {"name": "simulated", "window": 256, "period_s": 60, "sigma": "inf", "correlation": "last-two"}
     data |= {key.removeprefix("data."): value for key, value in columns.items() if key.startswith("data.")}
-    record = {"config": {"data": data | {"test_houses": []}}, "data_fingerprint": data["name"]}
+    record = {
+        "config": {"data": data | {"test_houses": [], "test_share": 0.2}},
+        "data_fingerprint": data["name"],
+    }
     record = nest(flatten(record) | more)
     folder.write_record("run.json", record | {"code_version": "0", "hardware": {"cpu": "no processor"}})
     rng = np.random.default_rng(int(short_hash(columns), 16))

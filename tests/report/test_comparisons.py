@@ -195,3 +195,16 @@ def test_a_wrong_choice_is_named_and_writes_nothing(two_sweeps, tmp_path, choice
 def test_a_joint_report_does_not_replace_a_sweeps_own(two_sweeps):
     with pytest.raises(StoreError, match="holds a sweep"):
         timecsl.write_report([two_sweeps / "ours", two_sweeps / "theirs"], out=two_sweeps / "ours")
+
+
+def test_a_papers_table_names_each_appliances_score_and_marks_collapsed_runs(tmp_path):
+    def result(run):
+        flags = ("output collapsed",) if run["method"] == "mine:Net" else ()
+        return Scores({"mae_w": 4.0, "mae_w/kettle": 3.0 + run["seed"], "f1/kettle": 0.5}, flags=flags)
+
+    write_sweep(tmp_path, grid(method=["a", "mine:Net"], seed=[0, 1]), result)
+    names = {"mae_w": "MAE", "code/mine.py:Net": "Ours"}
+    timecsl.write_report(tmp_path, columns=["mae_w/kettle", "f1/kettle"], names=names)
+    table = (tmp_path / "report/table-scores.tex").read_text()
+    assert "MAE, kettle" in table and "F1, kettle" in table
+    assert "Ours (flagged) &" in table and "\na &" in table

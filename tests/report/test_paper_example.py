@@ -28,7 +28,12 @@ def test_from_folds_to_the_tables_of_a_paper(tmp_path):
     assert references.query("reference == 'untrained'")["method"].tolist() == ["timecsl"] * 2
     scores = (tmp_path / "paper/report/table-scores.tex").read_text()
     mean = runs.query("sweep == 'folds' and method == 's2s'")["mae_w"].mean()
-    assert "over 2 held-out houses" in scores and re.search(rf"Seq2Seq & \S*{mean:.2f}", scores)
+    assert "(over held-out houses)" in scores and re.search(rf"Seq2Seq & \S*{mean:.2f}", scores)
+    # Both folds' models met one new house, which gives no spread between houses.
+    assert "(over folds' models)" in scores
+    assert runs.query("sweep == 'elsewhere'")["fold"].isna().all() and runs["trained_without"].nunique() == 2
+    alone = (tmp_path / "runs/elsewhere/report/tables.md").read_text()
+    assert "held-out house" not in alone and "tested on the last 20% of each house" in alone
     assert "minus TimeCSL" in (tmp_path / "paper/report/table-differences.tex").read_text()
     if shutil.which("pdflatex"):
         assert "Overfull" not in compile_paper(tmp_path / "paper/report")

@@ -121,7 +121,7 @@ def test_a_search_is_listed_by_validation_error(tmp_path):
     runs = grid(train__lr=[0.3, 0.1, 0.2], seed=[0])
     results = write_sweep(tmp_path, runs, lambda run: Scores({"mae_w": 1 / run["train.lr"]}))
     assert column(table_of(results, "Scores"), "Validation error ↓")[:3] == [
-        (e, None) for e in ("0.1", "0.2", "0.3")
+        (e, None) for e in ("0.1000", "0.2000", "0.3000")
     ]
 
 

@@ -55,6 +55,16 @@ def test_each_house_is_held_out_in_turn(tmp_path):
     assert alone[0][0].id == found[0][0].id
 
 
+def test_a_dry_run_says_which_houses_and_dates_each_split_has(tmp_path, caplog):
+    keys = PROBE | {"data": {"simulated_houses": 2, "simulated_days": 10, "test_houses": [2]}}
+    with caplog.at_level("INFO", "timecsl"):
+        timecsl.plan(keys, out=tmp_path)
+    ((_, data),) = planned(tmp_path, keys)
+    first, last = (time[:10] for time in span(data.splits["test"], "UTC"))
+    assert f"test: house_2, {first} to {last} (10.0 days)" in caplog.messages
+    assert any(text.startswith("train: house_1") and text.endswith("(9.0 days)") for text in caplog.messages)
+
+
 def test_folds_keep_to_the_houses_that_a_spec_names(tmp_path):
     data = {"simulated_houses": 5, "simulated_days": 5, "train_houses": [1, 2], "test_houses": [4]}
     found = planned(tmp_path, PROBE | {"data": data | {"validation_houses": [5]}}, {"folds": "houses"})

@@ -16,7 +16,7 @@ from timecsl.cli import app
 from timecsl.errors import ConfigError, DataError, IncompleteError
 from timecsl.household.tariff import Tariff
 from timecsl.household.text import render
-from timecsl.household.wording import rough
+from timecsl.household.wording import money, rough
 from timecsl.trained.calibration import Bound, Calibration, EnergyRange
 
 TIMES = pd.date_range("2025-01-30", periods=4 * 1440, freq="min", name="time")  # Thursday to Sunday
@@ -109,6 +109,22 @@ def test_estimates_are_printed_to_two_figures():
         "44",
         "1,400",
     ]
+    costs = [money(amount, "£", is_estimate=True) for amount in (0.001, 0.0371, 0.4713, 4.27, 43.7)]
+    assert costs == ["<£0.01", "£0.04", "£0.47", "£4.30", "£44"]
+
+
+def test_a_few_hours_give_no_yearly_figure_and_say_why(model, tmp_path):
+    for name, readings, is_short in (("hours", HOME[700:820], True), ("days", HOME, False)):
+        use = timecsl.energy_use(model, readings, html=tmp_path / f"{name}.html")
+        page = (tmp_path / f"{name}.html").read_text()
+        assert ("a year" not in page) == ("under a day" in page) == ("under a day" in render(use)) == is_short
+
+
+def test_a_models_caveats_and_its_home_go_wherever_its_figures_do(model, tmp_path):
+    tuned = replace(model, calibration=Calibration(caveats=("It misses toasters.",), adapted_to="cottage"))
+    use = timecsl.energy_use(tuned, HOME, html=tmp_path / "page.html")
+    for text in (render(use), (tmp_path / "page.html").read_text()):
+        assert "It misses toasters." in text and "adapted to cottage" in text
 
 
 def test_time_that_cannot_be_split_gets_no_appliance_figures(model, tmp_path):
@@ -185,6 +201,18 @@ def test_a_stream_refuses_a_reading_out_of_order_and_goes_on(model):
     assert len(stream.close()) == 20
     with pytest.raises(DataError, match="too slow"):
         timecsl.stream(model).add(HOME[::15])
+    with pytest.raises(DataError, match="must be a Series"):
+        timecsl.stream(model).add(300.0)
+
+
+def test_a_stream_takes_a_loggers_text_as_a_file_would(model):
+    states = HOME[:20].astype(str).mask(TIMES[:20].minute.isin([5, 6, 7]), "unavailable")
+    rows = {}
+    for name, readings in (("text", states), ("numbers", HOME[:20].mask(states == "unavailable"))):
+        stream = timecsl.stream(model)
+        rows[name] = pd.concat([stream.add(readings), stream.close()])
+    pd.testing.assert_frame_equal(rows["text"], rows["numbers"])
+    assert 0 < len(rows["text"]) < 20
 
 
 @pytest.mark.parametrize("name", ["watts.csv", "watts.csv.gz", "watts.csv.bz2"])

@@ -63,11 +63,12 @@ def plan(spec: SpecSource, overrides: Overrides = None, *, out: Location) -> lis
     from timecsl.storage.folder import Folder
     from timecsl.sweeps.config import Spec
     from timecsl.sweeps.packing import Capacity
-    from timecsl.sweeps.planning import plan_sweep
+    from timecsl.sweeps.planning import log_splits, plan_sweep
     from timecsl.sweeps.resuming import settled
 
     parsed = Spec.read(spec, overrides)
     planner, runs = plan_sweep(parsed, Folder.at(out), Capacity.local())
+    log_splits(planner)
     rows = []
     for purpose, listed in (("tuning: ", planner.tuning.trials), ("", runs)):
         for run in listed:

@@ -122,17 +122,11 @@ def summarise(sweep: Location) -> str:
     Example:
         >>> print(timecsl.summarise("runs/quickstart"))
     """
-    from timecsl.report.results import FOLD, SweepResults
+    from timecsl.report.results import SweepResults
     from timecsl.report.summary import sweep_summary
 
     results = SweepResults.read(sweep)
-    has_folds = any(FOLD in entry.columns for entry in results.entries.values())
-    units = "held-out houses" if has_folds else "seeds"
     files = "report.html, results.csv, the runs and TensorBoard logs"
     if results.scores_of:
         files = "report.html and results.csv"
-    return (
-        f"{sweep_summary(results)}\n\n"
-        f"Mean ± sd over {units}. Indented rows give the scale, and report.html explains each score.\n"
-        f"{files} are in {results.folder}"
-    )
+    return f"{sweep_summary(results)}\n{files} are in {results.folder}"

@@ -208,7 +208,7 @@ def _dataset_path(config: DataConfig, name: str) -> str:
     if config.path is None or config.is_own:
         raise ConfigError(
             f"This spec reads the data set {name!r}. Add data.paths.{name}=FILE_OR_FOLDER, "
-            f"or as data.path a folder that holds {name}."
+            f"or as data.path a folder that holds {name} and any others that the spec names."
         )
     return str(Path(config.path, name))
 

@@ -69,6 +69,11 @@ class Rescorer:
             if missing := [name for name, found in metered if not found]:
                 self._warn(f"Left out of the means, as this data does not meter them: {', '.join(missing)}.")
         if self.evaluate.split == "test":
+            if is_other_data and scored is not None and not (config.test_houses or config.test):
+                self._warn(
+                    f"Only the last {config.test_share:.0%} of each house is scored. "
+                    "Name houses in data.test_houses to score all of their rows."
+                )
             require_unseen_test_rows(model, run, data, config)
         scored_as = model.config.model_copy(update={"data": config})
         return Subject(model, adapt_to(model, data), scored_as, is_other_data)

@@ -15,6 +15,7 @@ from timecsl.trained.disaggregation import power_table
 from timecsl.trained.model import Model
 
 ORIGIN = "the stream"
+NOT_READINGS = "Readings must be a Series of watts, indexed by time."
 MOST_SLOW_STEPS = 10  # this many long silences in a row are a slow meter, and no outages
 
 
@@ -71,6 +72,8 @@ class Stream:
         """Take readings indexed by time, later than those before. Return the rows that are now final."""
         if self._is_closed:
             raise ConfigError("The stream is closed.")
+        if not isinstance(readings_w, pd.Series):
+            raise DataError(NOT_READINGS)
         if len(readings_w):
             self._append(readings_w)
             self._close_periods(before=self._times_us[-1] // self._period_us)
@@ -86,7 +89,7 @@ class Stream:
     def _append(self, readings_w: pd.Series) -> None:
         times = readings_w.index
         if not isinstance(times, pd.DatetimeIndex) or times.hasnans:
-            raise DataError("Readings must be a Series of watts, indexed by time.")
+            raise DataError(NOT_READINGS)
         zone = None if times.tz is None else str(times.tz)
         if len(self._times_us) and (zone is None) != (self._zone is None):
             raise DataError("Give all readings a time zone, or none.")
@@ -99,7 +102,8 @@ class Stream:
         if slow_steps >= MOST_SLOW_STEPS and not self._on_change:
             raise DataError(too_slow(ORIGIN, steps_s[-1], self._period_s))
         self._slow_steps = int(slow_steps)
-        self._watts = np.append(self._watts, readings_w.to_numpy(np.float32, na_value=np.nan))
+        watts = pd.to_numeric(readings_w, errors="coerce")  # a logger may send `unavailable`
+        self._watts = np.append(self._watts, watts.to_numpy(np.float32, na_value=np.nan))
         self._times_us, self._zone = times_us, self._zone or zone
 
     def _close_periods(self, before: int) -> None:

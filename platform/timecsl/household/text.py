@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from timecsl.display.text_table import aligned
 from timecsl.household.usage import Usage
-from timecsl.household.wording import doubt, money, parts, rough, span
+from timecsl.household.wording import doubts, money, parts, rough, span
 
 
 def render(summary: Usage, by: str | None = None) -> str:
@@ -15,7 +15,7 @@ def render(summary: Usage, by: str | None = None) -> str:
         for home in homes:
             lines += ["", home["home"]] if "homes" in summary else [""]
             lines += _rows({"day": "date", "month": "month"}[by], home[f"{by}s"], home["currency"])
-    return "\n".join([*lines, "", *dict.fromkeys(map(doubt, homes))])
+    return "\n".join([*lines, "", *dict.fromkeys(text for home in homes for text in doubts(home))])
 
 
 def _totals(home: Usage) -> list[str]:
@@ -41,13 +41,14 @@ def _totals(home: Usage) -> list[str]:
 
 def _rows(key: str, periods: Sequence[Usage], currency: str | None) -> list[str]:
     names, has_cost = list(periods[0]["appliances"]), currency is not None
-    rows = [[key, "hours", "meter", *names, "always on", *(["cost"] if has_cost else [])]]
+    rows = [[key, "hours", "meter", *names, "always on", "all else", *(["cost"] if has_cost else [])]]
     for period in periods:
         appliances = [
             rough(figures["kwh"]) + ("" if figures["runs"] is None else f" ({figures['runs']})")
             for figures in period["appliances"].values()
         ]
         always_on = rough(period["always_on"]["kwh"] if period["split_hours"] else None)
+        all_else = rough(period["other"]["kwh"] + period["not_split"]["kwh"])
         cost = [money(period["cost"], currency)] if has_cost else []
         rows.append(
             [
@@ -56,6 +57,7 @@ def _rows(key: str, periods: Sequence[Usage], currency: str | None) -> list[str]
                 f"{period['meter_kwh']:,.2f}",
                 *appliances,
                 always_on,
+                all_else,
                 *cost,
             ]
         )

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 # Less than this in one go is a stray guess of the model's, and no run.
 LEAST_RUN_WH = {"dishwasher": 200.0, "washer": 80.0, "dryer": 200.0, "kettle": 15.0, "microwave": 5.0}
 ALWAYS_ON_QUANTILE = 0.05
+WHOLE_DAY_HOURS = 20
 REMAINDERS = ("always_on", "other", "not_split")  # with the appliances, these add up to the meter
 
 Usage = dict[str, Any]
@@ -69,6 +70,8 @@ def usage(model: Model, recording: Recording, power_w: pd.DataFrame, tariff: Tar
         "currency": None if tariff is None else tariff.currency,
         "use_is_hidden": recording.hidden is not None,
         "cannot_tell": cannot_tell,
+        "caveats": list(model.calibration.caveats),
+        "adapted_to": model.calibration.adapted_to,
         **total,
         "months": [
             {"month": month, **figures(part)} for month, part in daily.groupby(days.strftime("%Y-%m"))
@@ -113,7 +116,7 @@ def _parts_w(power_w: pd.DataFrame, is_split: np.ndarray, always_on_w: float) ->
 def _always_on_w(mains_w: np.ndarray, dates: np.ndarray, hours: float) -> float:
     """The level that the home falls back to on a usual day. Days with few readings may miss the night."""
     days_w = np.split(mains_w, np.flatnonzero(dates[1:] != dates[:-1]) + 1)
-    whole_w = [day_w for day_w in days_w if len(day_w) * hours >= 20] or [mains_w]
+    whole_w = [day_w for day_w in days_w if len(day_w) * hours >= WHOLE_DAY_HOURS] or [mains_w]
     level_w = np.median([np.quantile(day_w, ALWAYS_ON_QUANTILE) for day_w in whole_w])
     return max(float(level_w), 0.0)
 

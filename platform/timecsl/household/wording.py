@@ -2,16 +2,12 @@
 
 import math
 
-from timecsl.household.usage import Usage
+from timecsl.household.usage import WHOLE_DAY_HOURS, Usage
 
-NO_RANGE = (
-    "The appliances' figures are a model's estimates. They have no measured range in homes that the model "
-    "has not seen, and may be far off."
-)
-RANGE = (
-    "The appliances' figures are a model's estimates. Their ranges come from its errors in homes that it "
-    "did not train on."
-)
+NO_RANGE = "They have no measured range in homes that the model has not seen, and may be far off."
+RANGE = "Their ranges come from its errors in homes that it did not train on."
+ESTIMATES = "The appliances' figures are a model's estimates, rounded to two figures."
+TOO_SHORT = "With under a day of readings, runs may be cut off and the always-on load overstated."
 REMAINDER_NAMES = {"always_on": "always on", "other": "everything else", "not_split": "not split"}
 
 
@@ -38,21 +34,28 @@ def money(amount: float | None, currency: str | None, *, is_estimate: bool = Fal
         return ""
     number = f"{amount:,.2f}"
     if is_estimate:
-        number = rough(amount) if abs(amount) >= 10 else f"{round(amount, 1):.2f}"
+        number = rough(amount) if abs(amount) >= 10 else f"{float(f'{amount:.2g}'):.2f}"
     sign = currency or ""
-    if is_estimate and 0 < amount < 0.05:
-        return f"<{money(0.1, sign)}"
+    if is_estimate and 0 < amount < 0.005:
+        return f"<{money(0.01, sign)}"
     return f"{number} {sign}" if sign.isalpha() else f"{sign}{number}"
 
 
-def doubt(home: Usage) -> str:
-    """What the reader must know before trusting the appliances' figures."""
+def is_too_short(home: Usage) -> bool:
+    return bool(home["split_hours"] < WHOLE_DAY_HOURS)
+
+
+def doubts(home: Usage) -> list[str]:
+    """What the reader must know before trusting the figures."""
+    found = [TOO_SHORT] if is_too_short(home) else []
     if home["cannot_tell"]:
-        return f"No appliance has a figure in {home['home']}, because {home['cannot_tell']}."
+        return [f"No appliance has a figure in {home['home']}, because {home['cannot_tell']}.", *found]
+    if home["adapted_to"]:
+        found.append(f"This model was adapted to {home['adapted_to']}, and suits that home alone.")
     unranged = [name for name, figures in home["appliances"].items() if figures["low_kwh"] is None]
-    if len(unranged) == len(home["appliances"]):
-        return NO_RANGE
-    return f"{RANGE} None was measured for {', '.join(unranged)}." if unranged else RANGE
+    ranges = f"{RANGE} None was measured for {', '.join(unranged)}." if unranged else RANGE
+    ranges = NO_RANGE if len(unranged) == len(home["appliances"]) else ranges
+    return [f"{ESTIMATES} {ranges}", *found, *home["caveats"]]
 
 
 def parts(period: Usage) -> list[tuple[str, Usage]]:

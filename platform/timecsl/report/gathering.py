@@ -6,12 +6,13 @@ from math import comb
 from typing import Any
 
 from timecsl.metrics.catalog import GROUPS
-from timecsl.report.results import FOLD, SweepResults, borrowed_slot_scores, mixes_layouts
-from timecsl.report.setting import TRAINING_FACTS, Setting, StoredRun, grouped, means
+from timecsl.report.results import FOLD, TRAINED_WITHOUT, SweepResults, borrowed_slot_scores, mixes_layouts
+from timecsl.report.setting import HOUSES, TRAINING_FACTS, Setting, StoredRun, grouped, means
 from timecsl.spec import flatten
 
 SWEEP = "sweep"
 SPLIT = "evaluate.split"
+REPEATS = ("seed", FOLD, TRAINED_WITHOUT)
 
 
 def gather(sweeps: Sequence[SweepResults]) -> list[Setting]:
@@ -23,7 +24,7 @@ def gather(sweeps: Sequence[SweepResults]) -> list[Setting]:
     for alike in grouped(runs, _setting_id):
         copies = grouped(alike, lambda run: run.entry.run_id)
         own = [max(same, key=lambda run: run.status == "done") for same in copies]
-        keys = {k: v for k, v in own[0].entry.columns.items() if k not in ("seed", "method.name", FOLD)}
+        keys = {k: v for k, v in own[0].entry.columns.items() if k not in ("method.name", *REPEATS)}
         setting = Setting(own, keys)
         setting.add((run.fold, run.seed, _values(run)) for run in own if run.outcome)
         setting.add(_seed_pairs(alike))
@@ -52,9 +53,7 @@ def sweep_names(sweeps: Sequence[SweepResults]) -> list[str]:
 def _setting_id(run: StoredRun) -> Hashable:
     if run.fold is None:
         return run.entry.setting_id, run.results.scores_key
-    return id(run.results), repr(
-        [item for item in run.entry.columns.items() if item[0] not in ("seed", FOLD)]
-    )
+    return id(run.results), repr([item for item in run.entry.columns.items() if item[0] not in REPEATS])
 
 
 def _values(run: StoredRun) -> dict[str, Any]:
@@ -75,7 +74,7 @@ def _complete_keys(settings: list[Setting], sweeps: Sequence[SweepResults]) -> N
     configs = [flatten(setting.record.get("config", {})) for setting in settings]
     for config, setting in zip(configs, settings, strict=True):
         config[SPLIT] = setting.runs[0].results.split
-        if setting.folds:  # they differ from fold to fold
+        if setting.unit == HOUSES:  # they differ from fold to fold
             config |= {key: "each in turn" for key in config if key.endswith("_houses")}
     wanted = [key for setting in settings for key in setting.keys]
     wanted += _telling_data_keys(configs, list(map(condition_id, settings)), wanted)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_COMPARED_SEEDS = 16  # pairs grow with the square
 FOLD = "fold"
+TRAINED_WITHOUT = "trained_without"  # a fold's house, where its models are scored on other data
 NO_OWN_SLOTS = f"a flat code has no slots of its own, so compare the columns that end in {REGROUPED}"
 Row = dict[str, Any]
 
@@ -68,7 +69,9 @@ class SweepResults:
     def read(cls, location: str | os.PathLike[str] | Folder) -> "SweepResults":
         folder = Folder.at(location)
         if not folder.has("sweep.json"):
-            raise StoreError(f"{folder} holds no sweep (sweep.json is missing).")
+            again = f" It is one run: `timecsl sweep {folder} --out DIR` trains it as a sweep."
+            hint = again if folder.has("run.json") else ""
+            raise StoreError(f"{folder} holds no sweep (sweep.json is missing).{hint}")
         try:
             record = folder.read_record("sweep.json")
             entries = {run["run_id"]: Entry(**run) for run in record["runs"]}

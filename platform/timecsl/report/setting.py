@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 from timecsl.evaluation.stored import read_scores
 from timecsl.labels import SIGMA, keys_text
 from timecsl.metrics.result import Scores
-from timecsl.report.results import FOLD, Entry, SweepResults
+from timecsl.report.results import FOLD, TRAINED_WITHOUT, Entry, SweepResults
 from timecsl.run import Outcome
 
 TRAINING_FACTS = ("steps", "train_seconds", "val_error")
+# What a setting's mean and spread are over.
+SEEDS, HOUSES, FOLD_MODELS = "seeds", "held-out houses", "folds' models"
 
 T = TypeVar("T")
 
@@ -40,7 +42,7 @@ class StoredRun:
 
     @property
     def fold(self) -> Any:
-        return self.entry.columns.get(FOLD)
+        return self.entry.columns.get(FOLD, self.entry.columns.get(TRAINED_WITHOUT))
 
     @property
     def outcome(self) -> Outcome | None:
@@ -86,6 +88,15 @@ class Setting:
     @cached_property
     def folds(self) -> list[Any]:
         return [fold for fold in dict.fromkeys(run.fold for run in self.runs) if fold is not None]
+
+    @property
+    def unit(self) -> str:
+        columns = self.runs[0].entry.columns
+        return HOUSES if FOLD in columns else FOLD_MODELS if TRAINED_WITHOUT in columns else SEEDS
+
+    @property
+    def is_flagged(self) -> bool:
+        return any(run.scores.flags for run in self.scored)
 
     @cached_property
     def record(self) -> dict[str, Any]:

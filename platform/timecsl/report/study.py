@@ -10,7 +10,7 @@ from timecsl.errors import ConfigError, suggestion
 from timecsl.labels import keys_text
 from timecsl.metrics.catalog import BY_LAYOUT, CORRELATED, METRICS, REGROUPED, Metric, describe
 from timecsl.report import wording
-from timecsl.report.choices import Choices, rename
+from timecsl.report.choices import Choices, rename, shorten_paths
 from timecsl.report.gathering import SPLIT, SWEEP, condition_id, gather
 from timecsl.report.results import SweepResults, mixes_layouts
 from timecsl.report.setting import TRAINING_FACTS, Setting, StoredRun, grouped, means, varying_keys
@@ -83,6 +83,7 @@ class Study:
         for column in self.choices.columns:
             if column not in known:
                 raise ConfigError(f"--columns: no run has the score {column!r}. {suggestion(column, known)}")
+        shorten_paths(self.settings)
         rename(self.settings, {old: new for old, new in self.choices.names.items() if old not in known})
 
     @cached_property
@@ -92,6 +93,10 @@ class Study:
     @cached_property
     def has_folds(self) -> bool:
         return any(setting.folds for setting in self.settings)
+
+    @cached_property
+    def units(self) -> list[str]:
+        return list(dict.fromkeys(setting.unit for setting in self.settings))
 
     @cached_property
     def mixes_layouts(self) -> bool:
@@ -124,8 +129,9 @@ class Study:
 
     def title(self, column: str) -> str:
         """A column's heading, with its unit and direction."""
-        name = self.choices.names.get(column) or wording.title(column)
-        return f"{name} {self.arrow(column)}".rstrip()
+        names, (score, _, appliance) = self.choices.names, column.partition("/")
+        name = ", ".join(filter(None, [names.get(score) or wording.title(score), appliance]))
+        return f"{names.get(column) or name} {self.arrow(column)}".rstrip()
 
     @cached_property
     def columns(self) -> list[str]:
@@ -184,7 +190,10 @@ class Study:
         settings = settings_of(conditions)
         keys = {key: value for key, value in self.data_keys(settings).items() if value is not None}
         parts = (settings[0].names.get(key, keys_text({key: value})) for key, value in keys.items())
-        return ", ".join(filter(None, parts))
+        title = ", ".join(filter(None, parts))
+        if len(self.units) == 1:
+            return title
+        return f"{title} (over {' or '.join(dict.fromkeys(s.unit for s in settings))})".lstrip()
 
 
 def settings_of(conditions: Iterable[Condition]) -> list[Setting]:

@@ -28,6 +28,11 @@ def sweep_summary(results: SweepResults) -> str:
         lines += remarks[:MAX_REMARKS]
         if len(remarks) > MAX_REMARKS:
             lines.append(f"… and {len(remarks) - MAX_REMARKS} more remarks, in report.html")
+    units = " or ".join(study.units)
+    lines += [
+        "",
+        f"Mean ± sd over {units}. Indented rows give the scale, and report.html explains each score.",
+    ]
     return printable("\n".join(lines))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from timecsl.metrics.catalog import REGROUPED, describe
 
 BIN_MEANS = "bin means"
-OVER_FOLDS = "Mean ± sd over the held-out houses, each of which is the mean of its seeds."
 ONE_SCALE = "Regrouped: to put slots and flat codes on one scale, every code is flattened and divided anew."
+FACT_FORMS = {"steps": ",.0f", "train_seconds": ",.1f"}
 TITLES = {
     "mae_w": "MAE (W)",
     "rmse_w": "RMSE (W)",
@@ -38,9 +38,7 @@ TITLES = {
 
 
 def title(column: str) -> str:
-    """A column's heading, with its unit. An appliance's column is headed by its name."""
-    if appliance := column.partition("/")[2]:
-        return appliance
+    """A score's heading, with its unit."""
     metric = describe(column)
     name = metric.name if metric else column
     return TITLES.get(name, name) + (",\nregrouped" if REGROUPED in column else "")
@@ -53,15 +51,15 @@ def shape_text(shape: Iterable[int]) -> str:
 
 def number(value: float, column: str, brief: bool = False, sign: str = "") -> str:
     metric = describe(column)
-    if column in ("steps", "train_seconds"):
-        form = ",.0f" if column == "steps" else ",.1f"
+    if column in FACT_FORMS:
+        form = FACT_FORMS[column]
     elif metric and metric.name.endswith(("_w", "_wh")) and abs(value) < 1e5:
         form = f".{2 - brief}f"
     elif metric and math.isfinite(metric.range[1]):
         form = f".{3 - brief}f"
     else:
-        form = ".3g" if metric else ".4g"
-    return f"{value:{sign}{form}}"
+        form = "#.3g" if metric else "#.4g"
+    return f"{value:{sign}{form}}".removesuffix(".")
 
 
 def mean_and_sd(values: Collection[float], column: str, brief: bool = False) -> str:
@@ -71,4 +69,7 @@ def mean_and_sd(values: Collection[float], column: str, brief: bool = False) -> 
     spread = sample.std(ddof=1) if len(sample) > 1 else None
     if spread is None or (column == "steps" and spread == 0):
         return number(sample.mean(), column, brief)
-    return f"{number(sample.mean(), column, brief)} ± {number(spread, column, brief)}"
+    mean = number(sample.mean(), column, brief)
+    if "e" in mean:
+        return f"{mean} ± {number(spread, column, brief)}"
+    return f"{mean} ± {spread:{',' * (column in FACT_FORMS)}.{len(mean.partition('.')[2])}f}"

@@ -11,7 +11,7 @@ from timecsl.evaluation.rescoring import Rescorer, Subject
 from timecsl.evaluation.run import score_model
 from timecsl.evaluation.stored import save_scores, scores_key
 from timecsl.metrics.catalog import GROUPS
-from timecsl.report.results import Entry, SweepResults, condition_of
+from timecsl.report.results import FOLD, TRAINED_WITHOUT, Entry, SweepResults, condition_of
 from timecsl.report.writing import save_report
 from timecsl.run import short_hash
 from timecsl.storage.folder import Folder
@@ -44,6 +44,10 @@ def _require_free(out: Folder, sweep: Folder) -> None:
         out.require_absent("run.json", "results.csv", "references.csv", "seed_pairs.csv", "report.html")
     elif SweepResults.read(out).scores_of != str(sweep):
         raise StoreError(f"{out} holds another sweep. Choose another --out.")
+
+
+def _of_training(key: str) -> str:
+    return TRAINED_WITHOUT if key == FOLD else key.replace("data.", "trained_on.", 1)
 
 
 class _Evaluation:
@@ -93,7 +97,7 @@ class _Evaluation:
         data = (subject.data.fingerprint, subject.config.data.model_dump(mode="json"))
         run_id, columns = short_hash(original.run_id, data), original.columns
         if subject.is_other_data:  # these keys now say what a model was trained on, and no more
-            columns = {key.replace("data.", "trained_on.", 1): value for key, value in columns.items()}
+            columns = {_of_training(key): value for key, value in columns.items()}
         return replace(
             original,
             run_id=run_id,

@@ -12,6 +12,7 @@ from timecsl.data.batch import Needs
 from timecsl.data.catalog import Catalog
 from timecsl.data.config import LIBRARY_KEYS
 from timecsl.data.dataset import Dataset
+from timecsl.data.power.splits import SPLITS
 from timecsl.errors import ConfigError, DataError
 from timecsl.labels import folder_label, keys_text
 from timecsl.method import Method
@@ -270,3 +271,10 @@ def _require_training_examples(data: Dataset, fine_tuning: bool, fold: str | Non
 
 def _lookup(level: Any, name: str) -> Any:
     return level.get(name) if isinstance(level, dict) else None
+
+
+def log_splits(planner: Planner) -> None:
+    for data in {held.data.fingerprint: held.data for held in planner.materials.values()}.values():
+        for name in SPLITS:
+            if (split := data.metered(name)) is not None and data.info.period_s:
+                log.info("%s: %s", name, split.described(data.info.period_s))

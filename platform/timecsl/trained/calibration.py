@@ -64,3 +64,5 @@ class Calibration(Settings):
     ranges: dict[str, EnergyRange] = Field({})  # of the appliances that have a measured one
     stride: int | None = Field(None, ge=1)  # the steps between windows that it was tested with
     familiarity: Familiarity | None = None
+    caveats: tuple[str, ...] = ()  # sentences that go wherever its figures do
+    adapted_to: str | None = None  # the one home that it now suits

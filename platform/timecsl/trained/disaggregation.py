@@ -42,19 +42,21 @@ def remarks(info: DataInfo, recording: Recording, cannot_tell: str | None) -> li
     notes = list(recording.notes)
     gaps = np.diff(recording.steps) - 1
     if gaps.any():
-        hours = gaps.sum() * recording.period_s / 3600
-        notes.append(
-            f"{np.count_nonzero(gaps)} gap(s), {hours:.1f} h in all, have no rows and count as no energy"
-        )
+        lost = _duration(gaps.sum() * recording.period_s)
+        notes.append(f"{np.count_nonzero(gaps)} gap(s), {lost} in all, have no rows and count as no energy")
     lengths = np.diff(unbroken_spans(recording.steps[splittable_rows(recording)]))[:, 0]
     if short := lengths[lengths < info.shape[-1]].sum():
         notes.append(
-            f"{short / lengths.sum():.1%} of the readings are in stretches under {info.shape[-1]} steps, "
-            "where the model is less accurate"
+            f"{short / lengths.sum():.1%} of the readings are in stretches under "
+            f"{_duration(info.shape[-1] * recording.period_s)}, where the model is less accurate"
         )
     if cannot_tell:
         notes.append(f"no appliance has a figure, because {cannot_tell}")
     return notes
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.3g} min"
 
 
 def power_table(

@@ -48,8 +48,9 @@ def adapted(model: Model, recording: Recording, out: Folder | None = None) -> Mo
     pieces = [Piece(split, home, np.arange(len(home.steps))) for split in SPLITS]
     data = Households.from_pieces(pieces, names, config.data)
     log.info("Adapting to %s, which takes a minute or two.", recording.house)
+    calibration = model.calibration.model_copy(update={"adapted_to": recording.house})
     tuned = replace(
-        _trained(model, config, adapt_to(model, data)), calibration=model.calibration, marks=model.marks
+        _trained(model, config, adapt_to(model, data)), calibration=calibration, marks=model.marks
     )
     if out is not None:
         save_model(tuned, out)

@@ -117,7 +117,11 @@ class Households(PowerSplits):
         if needs.partner not in ("shared", "coactive") and not needs.labels:
             return []
         remixed = run.supervision in ("sources", "pairs") and run.sampling.remix * run.sampling.dropout > 0
-        return pairing_problems(self.splits["train"], self.info.sources, run.data, remixed)
+        problems = pairing_problems(self.splits["train"], self.info.sources, run.data, remixed)
+        return [
+            f"{problem} Expect poor scores for it, or leave it out of data.appliances."
+            for problem in problems
+        ]
 
     def sampler(self, split: SplitName, run: Request, needs: Needs, device: torch.device) -> Sampler:
         return HouseholdSampler(self, split, run, needs, device)

@@ -7,6 +7,7 @@ import numpy as np
 from timecsl.data.read_options import ReadOptions
 from timecsl.data.readers.advice import Choice, listed, question
 from timecsl.data.readers.meters.words import FACTORS, is_energy_unit
+from timecsl.data.readers.resampling import SLOWEST
 
 LOWEST_PEAK_W = 15.0  # a sub-meter that stays below this may be in kW
 UNIT_MISMATCH = 20.0  # a sub-meter with this many times the energy of the mains is in another unit
@@ -15,7 +16,8 @@ UNIT_MISMATCH = 20.0  # a sub-meter with this many times the energy of the mains
 def too_slow(origin: str, interval_s: float, period_s: float) -> str:
     return (
         f"{origin}: a reading every {interval_s:g} s is too slow for a period of {period_s:g} s, which "
-        f"hides the appliances. Export finer readings, or train a model with data.period_s={interval_s:g}."
+        f"hides the appliances. It takes one every {SLOWEST * period_s:g} s or sooner, as from a clamp or a "
+        f"smart meter's own port. With sub-meters, you can train a model with data.period_s={interval_s:g}."
     )
 
 

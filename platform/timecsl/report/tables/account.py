@@ -6,7 +6,7 @@ from typing import Any
 
 from timecsl.labels import value_text
 from timecsl.report.document import Cell, Group, Table
-from timecsl.report.setting import StoredRun, grouped
+from timecsl.report.setting import HOUSES, StoredRun, grouped
 from timecsl.report.study import Condition, Study
 
 LONGEST_REASON = 400
@@ -106,10 +106,12 @@ def _facts(condition: Condition) -> str:
     facts = [value_text(appliances), f"windows of {data['window']} × {data['period_s']:g} s"]
     if data["sigma"] != "inf":
         facts.append(f"σ = {data['sigma']:g} ({data['correlation']})")
-    if folds := condition.settings[0].folds:
-        facts.append(f"tested in turn on {value_text(folds)}")
+    if (first := condition.settings[0]).unit == HOUSES:
+        facts.append(f"tested in turn on {value_text(first.folds)}")
     elif data["test_houses"]:
         facts.append(f"tested on houses {value_text(data['test_houses'])}")
+    elif not data.get("test"):
+        facts.append(f"tested on the last {data['test_share']:.0%} of each house")
     return "; ".join(facts)
 
 

@@ -2,7 +2,7 @@
 
 from timecsl.report.differences import CONFIDENCE, Difference, comparisons
 from timecsl.report.document import Cell, Group, Table
-from timecsl.report.setting import grouped, varying_keys
+from timecsl.report.setting import FOLD_MODELS, SEEDS, grouped, varying_keys
 from timecsl.report.study import Study
 from timecsl.report.wording import number
 
@@ -23,21 +23,24 @@ def difference_table(study: Study, for_paper: bool = False) -> Table | None:
                 head = [name, setting.keys["supervision"], parameters, str(pairs)]
             cells = (_cell(differences.get(column), column, pairs, for_paper) for column in columns)
             rows.append([*map(Cell, head), *cells])
-        groups.append(Group(f"minus {baseline.label(study.varying if for_paper else baseline.keys)}", rows))
+        title = f"minus {baseline.label(study.varying if for_paper else baseline.keys)}"
+        groups.append(Group(title + f" (over {baseline.unit})" * (len(study.units) > 1), rows))
     if not groups:
         return None
     tests = sum(gap.p is not None for comparison in found for gap in comparison.differences.values())
-    units = "held-out houses" if study.has_folds else "seeds"
+    units = list(dict.fromkeys(comparison.setting.unit for comparison in found))
     note = (
-        f"Mean differences, paired over {units}. The p-values are of two-sided t-tests, with Holm's "
-        f"correction for all {tests:,}; those below {1 - CONFIDENCE:.2f} are bold."
+        f"Mean differences, paired over {' or '.join(units)}. The p-values are of two-sided t-tests, with "
+        f"Holm's correction for all {tests:,}; those below {1 - CONFIDENCE:.2f} are bold."
     )
     titles = list(map(study.title, columns))
     if for_paper:
         return Table("Paired differences", note, ["", *titles], groups, 1, 1)
     note += f" The {CONFIDENCE:.0%} intervals are not corrected. Differences that never vary are not tested."
-    if not study.has_folds:
+    if SEEDS in units:
         note += " Seeds cover the choice of weights and draws, not the choice of data."
+    if FOLD_MODELS in units:
+        note += " Folds' models cover the choice of training houses, not of test houses."
     headers = ["Changed to", "Supervision", "Parameters", "Pairs", *titles]
     return Table("Paired differences", note, headers, groups, 2, 4)
 

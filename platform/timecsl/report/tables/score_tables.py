@@ -9,10 +9,10 @@ from timecsl.labels import SIGMA, key_text, keys_text, value_text
 from timecsl.metrics.catalog import CORRELATED, GROUPS, REGROUPED, SAMPLED
 from timecsl.report.document import Cell, Group, Mark, Table
 from timecsl.report.results import MAX_COMPARED_SEEDS
-from timecsl.report.setting import TRAINING_FACTS, Setting, sigma_series
-from timecsl.report.study import Condition, Study, settings_of
+from timecsl.report.setting import FOLD_MODELS, HOUSES, TRAINING_FACTS, Setting, sigma_series
+from timecsl.report.study import Study, settings_of
 from timecsl.report.tables.terms import inequalities
-from timecsl.report.wording import BIN_MEANS, ONE_SCALE, OVER_FOLDS, mean_and_sd, number
+from timecsl.report.wording import BIN_MEANS, ONE_SCALE, mean_and_sd, number
 
 MARKS = "The best of each block is bold and the second best is underlined."
 READOUT = "(read-out): the errors are those of a linear map from the frozen code, fitted on true curves."
@@ -31,6 +31,8 @@ SUFFIX_TITLES = {
     SAMPLED + CORRELATED: " of a posterior sample on correlated test windows",
 }
 BY_APPLIANCE = ("mae_w", "rmse_w", "f1", "slot_mae_w", "swap_own_separated")
+
+References = dict[str, dict[str, float]]
 
 
 class Line(NamedTuple):
@@ -56,22 +58,26 @@ def paper_table(study: Study) -> Table | None:
     columns, groups = study.main_columns, []
     for condition in study.conditions:
         keys = [key for key in study.varying if key not in study.data_keys(condition.settings)]
-        heads = {setting: [Cell(setting.label(keys))] for setting in condition.settings}
-        groups.append(Group(study.data_title([condition]), _block(study, condition, heads, columns)))
+        heads = {s: [Cell(s.label(keys) + " (flagged)" * s.is_flagged)] for s in condition.settings}
+        zero = {name: values for name, values in condition.scale.items() if name == "zero"}
+        groups.append(Group(study.data_title([condition]), _block(study, zero, heads, columns)))
     counts = sorted({max(map(len, map(s.sample, columns))) for s in study.settings if s.scored})
     if not counts:
         return None
     count = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    note = f"Mean ± sd over {count} {'held-out houses' if study.has_folds else 'seeds'}. {MARKS}"
+    note = f"Mean ± sd over {count} {' or '.join(study.units)}. {MARKS}"
     note += _columns_note(study)
-    if unequal := dict.fromkeys(found.key for found in inequalities(study)):
+    if any(setting.is_flagged for setting in study.settings):
+        note += " A flagged row has a run that looks collapsed."
+    differing = (found.key for found in inequalities(study))
+    if unequal := dict.fromkeys("sampling" if key.startswith("sampling.") else key for key in differing):
         note += f" Rows also differ in: {', '.join(unequal)}."
     return Table("Scores", note, ["", *map(study.title, columns)], groups, 1, 1)
 
 
 def agreement_table(study: Study) -> Table | None:
     note = (
-        f"{OVER_FOLDS if study.has_folds else 'Mean ± sd over pairs of seeds.'} "
+        f"{_spread_note(study) if study.has_folds else 'Mean ± sd over pairs of seeds.'} "
         "Pairs share runs, so they are not independent. Seeds can agree "
         "on a code that separates nothing, so read these beside the scores."
     )
@@ -81,13 +87,13 @@ def agreement_table(study: Study) -> Table | None:
 
 def fold_table(study: Study) -> Table | None:
     """The first score in each held-out house."""
-    folds = list(dict.fromkeys(fold for setting in study.settings for fold in setting.folds))
+    folds = list(dict.fromkeys(fold for s in study.settings if s.unit == HOUSES for fold in s.folds))
     if not folds or not study.headlines:
         return None
     column, groups = study.headlines[0], []
     keys = _key_columns(study, [condition.settings for condition in study.conditions])
     for condition in study.conditions:
-        settings = [setting for setting in condition.settings if setting.folds]
+        settings = [setting for setting in condition.settings if setting.unit == HOUSES]
         rows = [_head([setting], keys) for setting in settings]
         for fold in folds:
             in_fold = (
@@ -102,10 +108,8 @@ def fold_table(study: Study) -> Table | None:
 
 
 def further_tables(study: Study) -> list[Table]:
-    wanted = {
-        f"{study.title(name)} by appliance": [c for c in study.columns if c.startswith(f"{name}/")]
-        for name in (*BY_APPLIANCE, *study.own_metrics)
-    }
+    tables = [_appliance_table(study, score) for score in (*BY_APPLIANCE, *study.own_metrics)]
+    wanted = {}
     for suffix, ending in SUFFIX_TITLES.items():
         for group, name in GROUP_TITLES.items():
             columns = [metric + suffix for metric in GROUPS[group] if metric + suffix in study.columns]
@@ -113,13 +117,30 @@ def further_tables(study: Study) -> list[Table]:
         if study.mixes_layouts:
             regrouped = (metric + REGROUPED + suffix for metric in GROUPS["slots"])
             wanted[f"Regrouped slot scores{ending}"] = [c for c in regrouped if c in study.columns]
-    tables = [score_table(study, name, _marks_note(study), columns) for name, columns in wanted.items()]
+    tables += [score_table(study, name, _marks_note(study), columns) for name, columns in wanted.items()]
     note = "Validation error is in each method's own terms, so it ranks only the settings of one method."
     return [table for table in [*tables, score_table(study, "Training", note, TRAINING_FACTS)] if table]
 
 
+def _appliance_table(study: Study, score: str) -> Table | None:
+    columns = [column for column in study.columns if column.startswith(f"{score}/")]
+    headers = [f"{column.partition('/')[2]} {study.arrow(column)}".rstrip() for column in columns]
+    return score_table(
+        study, f"{study.title(score)} by appliance", _marks_note(study), columns, headers=headers
+    )
+
+
 def _marks_note(study: Study) -> str:
-    return f"{OVER_FOLDS if study.has_folds else 'Mean ± sd over seeds.'} {MARKS}"
+    return f"{_spread_note(study)} {MARKS}"
+
+
+def _spread_note(study: Study) -> str:
+    note = f"Mean ± sd over {' or '.join(study.units)}."
+    if study.has_folds:
+        note += " A fold counts once, as the mean of its seeds."
+    if FOLD_MODELS in study.units:
+        note += " On other data, all folds' models meet the same rows, so their spread is not that of houses."
+    return note
 
 
 def _columns_note(study: Study) -> str:
@@ -130,7 +151,12 @@ def _columns_note(study: Study) -> str:
 
 
 def score_table(
-    study: Study, name: str, note: str, columns: Sequence[str], keep_empty: bool = False
+    study: Study,
+    name: str,
+    note: str,
+    columns: Sequence[str],
+    keep_empty: bool = False,
+    headers: list[str] | None = None,
 ) -> Table | None:
     """A block for each condition. With `keep_empty`, settings that have no such score keep their rows."""
     keys = _key_columns(study, [condition.settings for condition in study.conditions])
@@ -139,8 +165,10 @@ def score_table(
         shown = [s for s in condition.settings if keep_empty or any(_has(s, column) for column in columns)]
         if shown:
             heads = {setting: _head([setting], keys) for setting in shown}
-            groups.append(Group(study.data_title([condition]), _block(study, condition, heads, columns)))
-    return _table(study, name, note, keys, list(map(study.title, columns)), groups)
+            groups.append(
+                Group(study.data_title([condition]), _block(study, condition.scale, heads, columns))
+            )
+    return _table(study, name, note, keys, headers or list(map(study.title, columns)), groups)
 
 
 def _has(setting: Setting, column: str) -> bool:
@@ -148,7 +176,7 @@ def _has(setting: Setting, column: str) -> bool:
 
 
 def _block(
-    study: Study, condition: Condition, heads: dict[Setting, list[Cell]], columns: Sequence[str]
+    study: Study, references: References, heads: dict[Setting, list[Cell]], columns: Sequence[str]
 ) -> list[list[Cell]]:
     """Each setting with its bin means below it, and then the reference rows."""
     lines = [Line(head, [setting] * len(columns)) for setting, head in heads.items()]
@@ -156,7 +184,7 @@ def _block(
     for setting, row in zip(heads, _ranked(study, lines, columns), strict=True):
         binned = [mean_and_sd(setting.bin_means_sample(column), column) for column in columns]
         rows += [row, *_reference_row(f"its {BIN_MEANS}", width, binned)]
-    return rows + _reference_rows(condition, width, columns)
+    return rows + _reference_rows(references, width, columns)
 
 
 def sigma_table(study: Study) -> Table | None:
@@ -173,7 +201,9 @@ def sigma_table(study: Study) -> Table | None:
         ]
         if not lines:
             continue
-        rows = _ranked(study, lines, columns) + _reference_rows(conditions[0], len(lines[0].head), columns)
+        rows = _ranked(study, lines, columns) + _reference_rows(
+            conditions[0].scale, len(lines[0].head), columns
+        )
         groups.append(Group(study.data_title(conditions), rows))
     headers = [f"{keys_text({SIGMA: sigma})}\n{study.title(name)}" for sigma in sigmas for name in scores]
     note = _marks_note(study)
@@ -253,9 +283,9 @@ def _marks(study: Study, samples: list[list[float]], column: str) -> list[Mark |
     return [marks.get(mean) for mean in means]
 
 
-def _reference_rows(condition: Condition, width: int, columns: Sequence[str]) -> list[list[Cell]]:
+def _reference_rows(references: References, width: int, columns: Sequence[str]) -> list[list[Cell]]:
     rows = []
-    for name, values in condition.scale.items():
+    for name, values in references.items():
         role = " (ceiling)" if name == "oracle" else " (floor)" if name.startswith("untrained") else ""
         cells = [number(values[column], column) if column in values else "" for column in columns]
         rows += _reference_row(name + role, width, cells)
