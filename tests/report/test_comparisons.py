@@ -79,6 +79,8 @@ def test_whatever_else_differs_between_rows_is_shown_beside_their_scores(tmp_pat
             "train.lr": run["train.lr"],
             "train.steps": 50 if is_a else 3000,
             "sampling.remix": 0.5 * is_a,
+            "sampling.gain": 0.04 if is_a else 0.15,  # neither acts on b, so they are no difference
+            "sampling.share": 0.7 if is_a else 0.5,
         }
         config |= {"train.precision": "auto", "method.width": 8 if is_a else 64, "train.beta1": 0.9}
         return {f"config.{key}": value for key, value in config.items()} | {"bf16": is_a}

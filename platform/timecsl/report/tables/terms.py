@@ -93,7 +93,18 @@ def _terms(setting: Setting) -> dict[str, Any]:
     if scoring:
         terms["scoring code"] = scoring.get("scoring_code", "not recorded")
     terms |= {f"code of {name}": own["source_hash"] for name, own in scoring.get("own_metrics", {}).items()}
-    return {key: value for key, value in terms.items() if key not in IGNORED}
+    return {key: value for key, value in terms.items() if key not in IGNORED and _acts(key, terms, scoring)}
+
+
+def _acts(key: str, terms: dict[str, Any], scoring: dict[str, Any]) -> bool:
+    """A run stores defaults for the sampling keys that it has no use for."""
+    if (
+        not key.startswith("sampling.")
+        or key == "sampling.remix"
+        or scoring.get("partner", "shared") == "shared"
+    ):
+        return True
+    return key != "sampling.share" and terms["sampling.remix"] > 0
 
 
 def _is_explained(setting: Setting, key: str) -> bool:
