@@ -86,7 +86,8 @@ def test_whatever_else_differs_between_rows_is_shown_beside_their_scores(tmp_pat
         return {f"config.{key}": value for key, value in config.items()} | {"bf16": is_a}
 
     def result(run):
-        return Scores({"mae_w": 1.0}, settings={"partner": "shared" if run["method"] == "a" else "coactive"})
+        of_b = {"partner": "coactive", "readout": "linear"}  # which marks its scores, not its terms
+        return Scores({"mae_w": 1.0}, settings={"partner": "shared"} if run["method"] == "a" else of_b)
 
     results = write_sweep(tmp_path, runs, result, record=record)
     differing = ["train.steps", "train.precision", "sampling.remix", "the meaning of pairs"]

@@ -127,12 +127,15 @@ class Setting:
         """Equal for settings that differ in these keys alone."""
         return repr(sorted((item for item in self.keys.items() if item[0] not in ignored), key=repr))
 
-    def label(self, keys: Iterable[str]) -> str:
+    def name(self, keys: Iterable[str]) -> str:
         parts = (self.names.get(key, keys_text({key: self.keys[key]})) for key in keys if key in self.keys)
-        text = (
+        return (
             ", ".join(dict.fromkeys(filter(None, parts))) or self.names.get("method") or self.keys["method"]
         )
-        return f"{text} (read-out)" if self.has_readout else text
+
+    def label(self, keys: Iterable[str]) -> str:
+        """The name as it stands beside scores."""
+        return f"{self.name(keys)} (read-out)" if self.has_readout else self.name(keys)
 
     def add(self, rows: Iterable[tuple[Any, Hashable, Mapping[str, Any]]]) -> None:
         """Each row is a fold or None, a seed or pair of seeds, and its values."""

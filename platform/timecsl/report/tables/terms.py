@@ -115,7 +115,7 @@ def _is_explained(setting: Setting, key: str) -> bool:
 def _rows_by_value(values: dict[Setting, str]) -> dict[str, str]:
     keys = _deciding_keys(values)
     return {
-        values[settings[0]]: "; ".join(dict.fromkeys(setting.label(keys) for setting in settings))
+        values[settings[0]]: "; ".join(dict.fromkeys(setting.name(keys) for setting in settings))
         for settings in grouped(values, values.__getitem__)
     }
 
