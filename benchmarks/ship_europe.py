@@ -19,8 +19,7 @@ STRIDE = 346  # as accurate as any shorter one. It is no multiple of a patch, so
 # Sockets of 120 V cannot feed the 2 to 3 kW heaters of these three.
 FAMILIARITY = Familiarity(
     appliances=("kettle", "dishwasher", "washer"),
-    least_share=0.045,
-    enough_w=20,
+    least_w_per_root_w=0.7,
     least_days=5,
     earliest_offset_h=-2,
     homes="European homes",
@@ -29,6 +28,7 @@ CAVEATS = (
     "It is made for European homes, and is wrong elsewhere.",
     "The microwave's figure is the least sure. An electric oven or a dryer may be counted as a dishwasher "
     "or a washer, and the fridge includes freezers.",
+    "If the meter is a current clamp with no voltage input, much of the washer may be missed.",
 )
 
 

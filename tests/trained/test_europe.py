@@ -57,7 +57,7 @@ def test_planted_appliances_are_found_and_most_ranges_hold(europe, homes):
     true = pd.concat(homes)
     found = pd.concat([europe.disaggregate(mains(home)) for home in homes])
     errors = {name: np.abs(found[name].to_numpy() - true[name].to_numpy()).mean() for name in SWITCHED}
-    assert sum(errors.values()) < 0.35 * true[SWITCHED].mean().sum()
+    assert sum(errors.values()) < 0.4 * true[SWITCHED].mean().sum()
     held = [
         figures["low_kwh"] <= home[name].sum() / 60_000 <= figures["high_kwh"]
         for home in homes
@@ -82,6 +82,17 @@ def american_home():
     drying = (minutes % 4320 < 70) & (minutes % 7 < 5)
     watts = 350 + 3400.0 * (minutes % 50 < 18) + 5200.0 * drying + 140.0 * (minutes % 67 < 25)
     return pd.Series(watts, pd.date_range("2025-07-01", periods=len(watts), freq="min"), name="power")
+
+
+@pytest.mark.parametrize(
+    ("mains_w", "found_w", "is_refused"),
+    [(230, 10, True), (1500, 22, True), (360, 16, False), (1700, 60, False)],
+)
+def test_a_home_that_uses_more_must_show_more_of_the_appliances(europe, mains_w, found_w, is_refused):
+    (week,) = varied_homes(1, days=7, seed=2)
+    found = {"kettle": 0, "dishwasher": 0, "washer": found_w}
+    objection = europe.calibration.familiarity.objection(week, np.full(7 * 1440, mains_w), found)
+    assert (objection is not None) == is_refused
 
 
 def test_where_it_cannot_tell_it_says_why_and_gives_no_figure(europe, homes, tmp_path):

@@ -41,8 +41,8 @@ class Familiarity(Settings):
     """What the homes that a model works in have in common."""
 
     appliances: tuple[str, ...]  # nearly every such home has one of these, and the model finds it
-    least_share: float = Field(ge=0, le=1)  # of the meter's energy, for those together
-    enough_w: float = Field(ge=0)  # a mean power that suffices however much else the home uses
+    # Their least mean power, over the root of the meter's: false finds grow with a home's use, but slowly.
+    least_w_per_root_w: float = Field(ge=0)
     least_days: float = Field(gt=0)  # in fewer, none of them may have run
     earliest_offset_h: float  # clocks further behind UTC belong to other lands
     homes: str  # in words
@@ -52,7 +52,7 @@ class Familiarity(Settings):
         offset = recording.times(recording.steps[:1])[0].utcoffset()
         if offset is not None and offset.total_seconds() < 3600 * self.earliest_offset_h:
             return f"its clock is in {recording.time_zone}, and the model knows only {self.homes}"
-        needed_w = min(self.least_share * mains_w.mean(), self.enough_w)
+        needed_w = self.least_w_per_root_w * max(mains_w.mean(), 0) ** 0.5
         is_long = len(mains_w) * recording.period_s >= 86400 * self.least_days
         if is_long and sum(found_w[name] for name in self.appliances) < needed_w:
             *others, last = self.appliances
