@@ -10,6 +10,7 @@ import native_files
 from native_files import household
 from timecsl.data.config import DataConfig
 from timecsl.data.inspection import inspect, render
+from timecsl.data.power.runs import find_runs
 from timecsl.data.readers import duplicated_recordings
 from timecsl.data.recording import Recording
 
@@ -83,3 +84,11 @@ def test_copies_are_found_in_part_and_at_other_dates_but_flat_lines_are_no_copie
 def test_inspection_does_not_import_torch():
     code = "import sys, timecsl.data.inspection; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_dishwasher_that_only_pumps_between_its_heatings_runs_once():
+    watts = np.zeros(1440)
+    watts[300:390] = 30
+    watts[np.r_[300:320, 370:390, 700:720]] = 2000
+    rows, _ = find_runs("dishwasher", watts, np.arange(1440), 60, threshold_w=50)
+    assert rows.tolist() == [300, 700]

@@ -4,7 +4,8 @@ import numpy as np
 
 from timecsl.data.appliance_names import common_name
 
-PAUSES_S = {"dishwasher": 1800, "washer": 1800, "dryer": 600}  # these rest within one programme
+# These rest within one programme. Between its two heatings, a dishwasher's pump may stay below the threshold.
+PAUSES_S = {"dishwasher": 3600, "washer": 1800, "dryer": 600}
 
 
 def find_runs(
