@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -40,3 +41,11 @@ def test_a_dry_run_imports_no_ray(tmp_path):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "to train" in done.stdout
     assert "ray" not in done.stdout.split()
+
+
+@pytest.mark.parametrize(("own", "expected"), [({}, "2000"), ({"GOMP_SPINCOUNT": "7"}, "7")])
+def test_threads_spin_briefly_unless_the_user_says_otherwise(own, expected):
+    others = {name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"}
+    script = "import os, sys, timecsl; print(os.environ['GOMP_SPINCOUNT'], 'torch' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], env=others | own, text=True)
+    assert printed.split() == [expected, "False"]

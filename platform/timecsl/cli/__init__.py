@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -55,8 +54,6 @@ app.add_typer(clusters.cluster_app, name="cluster")
 
 
 def main() -> None:
-    # Torch's threads spin while they wait for each other, which all but stops training on a busy machine.
-    os.environ.setdefault("GOMP_SPINCOUNT", "30000")
     collect_rarely()
     guard_standard_streams()
     handler = logging.StreamHandler()
