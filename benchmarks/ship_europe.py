@@ -15,7 +15,8 @@ from timecsl.trained.calibration import Calibration, Familiarity
 from timecsl.trained.saved import save_model
 from timecsl.trained.shipped import SHIPPED
 
-STRIDE = 346  # as accurate as any shorter one. It is no multiple of a patch, so that blending smooths more
+# Shorter ones are slower, and seldom better. It is no multiple of a patch, so that blending smooths more.
+STRIDE = 346
 # Sockets of 120 V cannot feed the 2 to 3 kW heaters of these three.
 FAMILIARITY = Familiarity(
     appliances=("kettle", "dishwasher", "washer"),
